@@ -1,0 +1,1 @@
+"""Visual concepts and compositional voting: object parts from a frozen vision network."""
