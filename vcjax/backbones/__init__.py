@@ -1,0 +1,11 @@
+"""Pretrained vision networks, as feature maps on a lattice.
+
+>>> net = load("vgg16", layer="pool4")  # doctest: +SKIP
+>>> net(images).shape  # from uint8 (n, 224, 448, 3)  # doctest: +SKIP
+(n, 14, 28, 512)
+"""
+
+from vcjax.backbones.backbone import Backbone, FeatureMap
+from vcjax.backbones.catalog import NAMES, load
+
+__all__ = ["NAMES", "Backbone", "FeatureMap", "load"]

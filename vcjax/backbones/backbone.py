@@ -1,0 +1,156 @@
+"""A network with its weights: photos in, feature maps out."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Real
+
+from vcjax.backbones import classifier
+from vcjax.backbones.network import Layer, Network, Params
+from vcjax.backbones.padding import valid_cells, zero_padding
+from vcjax.errors import InputError
+from vcjax.geometry import Lattice
+
+Images = Real[Array | np.ndarray, "n height width 3"]
+Sizes = Int[Array | np.ndarray, "n 2"]
+
+# ImageNet's channel statistics, with which every backbone here was trained.
+_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class FeatureMap:
+    """One layer's response to a batch of photos.
+
+    Attributes:
+        values: The features; zero where not `valid`.
+        valid: Which cells lie wholly in their photo, rather than in its padding.
+        lattice: Where the cells are, in the pixels that the backbone was given.
+    """
+
+    values: Float[Array, "n rows columns channels"]
+    valid: Bool[Array, "n rows columns"]
+    lattice: Lattice = dataclasses.field(metadata={"static": True})
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Backbone:
+    """A pytree of a network's weights. Pass it to `jit` as an argument, so that they do not become constants.
+
+    Attributes:
+        params: The Flax parameters of `network`.
+        classifier: The parameters behind `classify`, if they were loaded.
+        network: The Flax module.
+        name: The name it was loaded by.
+        layer: The layer that methods use when given none.
+        fingerprint: A hash of the architecture and of `params` as loaded. It identifies the features.
+    """
+
+    params: Params = dataclasses.field(repr=False)
+    classifier: Params | None = dataclasses.field(repr=False)
+    network: Network = dataclasses.field(repr=False, metadata={"static": True})
+    name: str = dataclasses.field(metadata={"static": True})
+    layer: str = dataclasses.field(metadata={"static": True})
+    fingerprint: str = dataclasses.field(metadata={"static": True})
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        """The names of all layers, shallowest first."""
+        return tuple(self.network.layers)
+
+    @property
+    def zoom(self) -> float:
+        """The factor to scale a photo by, for a cell of the network's usual layer to cover 16 of its pixels."""
+        return self.network.zoom
+
+    def lattice(self, layer: str | None = None) -> Lattice:
+        """Where a layer's cells lie, in the pixels that the backbone is given."""
+        return self._describe(layer).lattice
+
+    def channels(self, layer: str | None = None) -> int:
+        return self._describe(layer).channels
+
+    def __call__(self, images: Images) -> Float[Array, "n rows columns channels"]:
+        """The default layer's features of unpadded photos."""
+        return self.features(images)[self.layer].values
+
+    def features(
+        self, images: Images, sizes: Sizes | None = None, layers: Sequence[str] | None = None
+    ) -> dict[str, FeatureMap]:
+        """Runs the network as deep as `layers` need. It compiles once per shape of `images`, whatever the `sizes`.
+
+        Args:
+            images: RGB from 0 to 255: uint8, or floats to differentiate by. They are never resized. Each photo
+                starts at the top left, and the padding may hold anything.
+            sizes: Each photo's (height, width); by default it fills the array. One smaller than a cell has no valid
+                cells, so (0, 0) can fill up a batch.
+            layers: The layers to return; by default only `self.layer`.
+        """
+        if isinstance(layers, str):
+            raise TypeError(f"layers must be a sequence of names, such as [{layers!r}]")
+        layers = (self.layer,) if layers is None else tuple(layers)
+        sizes = _checked_sizes(images, sizes)
+        for layer in layers:
+            self._require_a_cell(images, layer)
+        return _features(self.network, self.params, images, sizes, layers)
+
+    def classify(self, images: Images, sizes: Sizes | None = None) -> Float[Array, "n classes"]:
+        """VGG-16's class logits, for photos of any size from 32 x 32. The arguments are those of `features`."""
+        if self.classifier is None:
+            raise InputError(f'This {self.name} has no classifier. Use load("vgg16", classifier=True).')
+        pool5 = self.features(images, sizes, ["pool5"])["pool5"]
+        return classifier.logits(self.classifier, pool5.values, pool5.valid)
+
+    def _describe(self, layer: str | None) -> Layer:
+        return describe_layer(self.name, self.network, self.layer if layer is None else layer)
+
+    def _require_a_cell(self, images: Images, layer: str) -> None:
+        lattice = self.lattice(layer)
+        height, width = images.shape[1:3]
+        if min(lattice.shape(height, width)) == 0:
+            raise InputError(
+                f"An image {width} wide and {height} high is too small for {self.name}'s {layer}, "
+                f"which needs {lattice.stride:g} pixels each way."
+            )
+
+
+def describe_layer(name: str, network: Network, layer: str) -> Layer:
+    if layer not in network.layers:
+        raise InputError(f"{name} has no layer {layer!r}. Its layers are {', '.join(network.layers)}.")
+    return network.layers[layer]
+
+
+def _checked_sizes(images: Images, sizes: Sizes | None) -> Sizes:
+    if images.ndim != 4 or images.shape[-1] != 3:
+        raise InputError(f"images must have shape (n, height, width, 3), not {images.shape}.")
+    if sizes is None:
+        return np.tile(np.array(images.shape[1:3], np.int32), (len(images), 1))
+    if np.shape(sizes) != (len(images), 2):
+        raise InputError(f"sizes must have shape ({len(images)}, 2), a (height, width) each, not {np.shape(sizes)}.")
+    if isinstance(sizes, jax.Array):  # It may be traced; if not, reading it would wait for the device.
+        return sizes
+    sizes = np.asarray(sizes, np.int32)
+    if np.any((sizes < 0) | (sizes > images.shape[1:3])):
+        raise InputError(f"sizes are (height, width), and {sizes.tolist()} do not all fit in {images.shape[1:3]}.")
+    return sizes
+
+
+@functools.partial(jax.jit, static_argnames=("network", "layers"))
+def _features(
+    network: Network, params: Params, images: Array, sizes: Array, layers: tuple[str, ...]
+) -> dict[str, FeatureMap]:
+    pixels = zero_padding((images.astype(jnp.float32) - _MEAN) / _DEVIATION, sizes)
+    outputs = network.bind({"params": params})(pixels, sizes, layers)
+    maps = {}
+    for layer, values in outputs.items():
+        lattice = network.layers[layer].lattice
+        extents = sizes // int(lattice.stride)
+        maps[layer] = FeatureMap(zero_padding(values, extents), valid_cells(extents, *values.shape[1:3]), lattice)
+    return maps

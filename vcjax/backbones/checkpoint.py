@@ -1,0 +1,92 @@
+"""Reading a PyTorch model's safetensors file, with a message for each way in which it can be wrong."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors
+
+from vcjax.backbones import hub
+from vcjax.errors import InputError
+
+_WEIGHTS_FILE = "model.safetensors"
+_PICKLE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt")
+_SUPPLY = "Pass a safetensors file with --config.backbone.weights=FILE, or leave that unset to use the hub's."
+
+
+class Checkpoint:
+    """The tensors in one file, each read when asked for."""
+
+    def __init__(self, backbone: str, path: Path, remedy: str = _SUPPLY) -> None:
+        self.backbone = backbone
+        self.path = path
+        self._remedy = remedy
+        try:
+            self._file = safetensors.safe_open(path, framework="numpy")
+        except (safetensors.SafetensorError, OSError) as error:
+            raise self.fault(f"it is truncated, unreadable or not a safetensors file ({error})") from error
+        self._keys = frozenset(self._file.keys())
+
+    @classmethod
+    def from_hub(cls, backbone: str, repository: str) -> Self:
+        path = hub.fetch(repository, _WEIGHTS_FILE)
+        return cls(backbone, path, f"Delete {path.resolve()} to download it again.")
+
+    @classmethod
+    def from_path(cls, backbone: str, weights: str | os.PathLike[str]) -> Self:
+        path = Path(weights).expanduser()
+        if not path.exists():
+            raise InputError(f"The weights for {backbone}, {path}, do not exist. {_SUPPLY}")
+        if path.is_dir():
+            path = _weights_in(path)
+        if path.suffix in _PICKLE_SUFFIXES:
+            raise InputError(
+                f"{path} is a PyTorch pickle, which vcjax does not open because it can run code. Convert it with\n"
+                f'  python -c "import torch, safetensors.torch as s; '
+                f"s.save_file(torch.load('{path}', weights_only=True), '{backbone}.safetensors')\"\n"
+                f"and pass --config.backbone.weights={backbone}.safetensors."
+            )
+        return cls(backbone, path)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
+    def tensor(self, key: str, *shape: int | None) -> np.ndarray:
+        """A tensor as float32, which must have this shape. `None` stands for any length."""
+        if key not in self:
+            raise self.fault(f"it has no tensor {key}")
+        tensor = self._file.get_tensor(key).astype(np.float32, copy=False)
+        if tensor.ndim != len(shape) or any(
+            want not in (None, got) for want, got in zip(shape, tensor.shape, strict=True)
+        ):
+            raise self.fault(f"{key} has shape {tensor.shape}, not {shape}")
+        if not np.isfinite(tensor).all():
+            raise self.fault(f"{key} holds NaN or infinity")
+        return tensor
+
+    def config(self) -> dict[str, Any]:
+        """The config.json beside the file; empty if there is none."""
+        path = self.path.with_name("config.json")
+        if not path.exists():
+            return {}
+        try:
+            config = json.loads(path.read_bytes())
+        except (ValueError, OSError) as error:
+            raise InputError(f"Cannot read {path}: {error}") from error
+        if not isinstance(config, dict):
+            raise InputError(f"{path} must hold a JSON object.")
+        return config
+
+    def fault(self, cause: str) -> InputError:
+        return InputError(f"Cannot load {self.backbone} from {self.path}: {cause}. {self._remedy}")
+
+
+def _weights_in(folder: Path) -> Path:
+    if (folder / _WEIGHTS_FILE).exists():
+        return folder / _WEIGHTS_FILE
+    files = list(folder.glob("*.safetensors"))
+    if len(files) != 1:
+        raise InputError(f"{folder} has no {_WEIGHTS_FILE}, and {len(files)} other safetensors files. {_SUPPLY}")
+    return files[0]
