@@ -1,0 +1,67 @@
+"""The one type that every reader yields. Boxes are corners (x0, y0, x1, y1), in pixels of the upright photo."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from vcjax.data.photo import Photo
+
+Box = tuple[float, float, float, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Label:
+    """One labelled part or object.
+
+    Attributes:
+        name: What it is.
+        box: Where it is. It has an area, and may stick out of the photo. A keypoint is the centre of its box.
+        ignore: Whether it counts neither for nor against a detector, as a COCO crowd does.
+        hidden: The share of it that occluders hide, where that is known.
+        mask: Draws it as a boolean (height, width) array, if it has an outline.
+    """
+
+    name: str
+    box: Box
+    ignore: bool = False
+    hidden: float | None = None
+    mask: Callable[[], np.ndarray] | None = dataclasses.field(default=None, repr=False, compare=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Example:
+    """A photo, and what is known about it.
+
+    Attributes:
+        id: The data's own id for it, or else its place among the sorted paths, from 1.
+        photo: Its pixels, which are decoded on demand.
+        parts: Its labelled parts.
+        objects: The objects that the parts belong to. There are none where the data has no object boxes.
+        labelled: The parts that somebody looked for. Any other part is unknown here, not absent.
+    """
+
+    id: int
+    photo: Photo
+    parts: tuple[Label, ...] = ()
+    objects: tuple[Label, ...] = ()
+    labelled: frozenset[str] = frozenset()
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """What was read from DATA.
+
+    Attributes:
+        source: The path or name that it was read from, for messages.
+        form: The name of its format.
+        examples: Its photos.
+        parts: The id of each part, by name.
+        skipped: A sentence for each thing that was left out, which says why.
+    """
+
+    source: str
+    form: str
+    examples: tuple[Example, ...]
+    parts: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
