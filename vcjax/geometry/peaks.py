@@ -1,0 +1,44 @@
+"""From a map of scores to a few detections: upsampling, local maxima and non-maximum suppression."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from vcjax.geometry import boxes as box_ops
+
+
+def upsample(
+    scores: Float[Array, "rows columns maps"], valid: Bool[Array, "rows columns"], factor: int
+) -> Float[Array, "fine_rows fine_columns maps"]:
+    """Cubic interpolation onto a lattice `factor` times as fine, with -inf in the padding.
+
+    `valid` is a rectangle at the top left. Its edge is repeated outwards, so the padding changes nothing.
+    """
+    rows, columns, maps = scores.shape
+    reach = 2  # Of the cubic kernel, in cells.
+    row = jnp.clip(jnp.arange(-reach, rows + reach), 0, valid[:, 0].sum() - 1)
+    column = jnp.clip(jnp.arange(-reach, columns + reach), 0, valid[0].sum() - 1)
+    fine = jax.image.resize(scores[row][:, column], (len(row) * factor, len(column) * factor, maps), "cubic")
+    inside = slice(reach * factor, -reach * factor)
+    return jnp.where(valid.repeat(factor, 0).repeat(factor, 1)[..., None], fine[inside, inside], -jnp.inf)
+
+
+def local_maxima(
+    scores: Float[Array, "rows columns"], count: int
+) -> tuple[Float[Array, " count"], Int[Array, "count 2"]]:
+    """The score and (row, column) of the highest cells that no neighbour beats. Missing ones score -inf."""
+    neighbours = jax.lax.reduce_window(scores, -jnp.inf, jax.lax.max, (3, 3), (1, 1), "SAME")
+    peaks = jnp.where(scores >= neighbours, scores, -jnp.inf).ravel()
+    best, index = jax.lax.top_k(jnp.pad(peaks, (0, max(count - peaks.size, 0)), constant_values=-jnp.inf), count)
+    return best, jnp.stack(jnp.unravel_index(index, scores.shape), axis=-1)
+
+
+def suppress(boxes: Float[Array, "n 4"], scores: Float[Array, " n"], overlap: float) -> Bool[Array, " n"]:
+    """Greedy non-maximum suppression: which boxes have no stronger survivor at an IoU above `overlap`.
+
+    A score of -inf marks padding. Of equal scores, the earlier counts as stronger.
+    """
+    order = jnp.argsort(-scores, stable=True)
+    clashes = jnp.triu(box_ops.iou(boxes[order], boxes[order]) > overlap, k=1)
+    kept = jax.lax.fori_loop(0, len(order), lambda i, kept: kept & ~(kept[i] & clashes[i]), scores[order] > -jnp.inf)
+    return jnp.zeros_like(kept).at[order].set(kept)
