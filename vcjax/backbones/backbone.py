@@ -50,7 +50,7 @@ class Backbone:
         network: The Flax module.
         name: The name it was loaded by.
         layer: The layer that methods use when given none.
-        fingerprint: A hash of the architecture and of `params` as loaded. It identifies the features.
+        checksum: A hash of the architecture and of the weights as loaded, whatever the precision.
     """
 
     params: Params = dataclasses.field(repr=False)
@@ -58,7 +58,16 @@ class Backbone:
     network: Network = dataclasses.field(repr=False, metadata={"static": True})
     name: str = dataclasses.field(metadata={"static": True})
     layer: str = dataclasses.field(metadata={"static": True})
-    fingerprint: str = dataclasses.field(metadata={"static": True})
+    checksum: str = dataclasses.field(metadata={"static": True})
+
+    @property
+    def precision(self) -> str:
+        return self.network.precision
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies the features, for a cache: the checksum and the precision."""
+        return f"{self.checksum}-{self.precision}"
 
     @property
     def layers(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,11 +18,16 @@ _SUPPLY = "Pass a safetensors file with --config.backbone.weights=FILE, or leave
 
 
 class Checkpoint:
-    """The tensors in one file, each read when asked for."""
+    """The tensors in one file, each read when asked for.
+
+    Attributes:
+        checksums: Of each tensor read so far. They do not depend on how a network lays its weights out.
+    """
 
     def __init__(self, backbone: str, path: Path, remedy: str = _SUPPLY) -> None:
         self.backbone = backbone
         self.path = path
+        self.checksums: dict[str, int] = {}
         self._remedy = remedy
         try:
             self._file = safetensors.safe_open(path, framework="numpy")
@@ -64,6 +70,7 @@ class Checkpoint:
             raise self.fault(f"{key} has shape {tensor.shape}, not {shape}")
         if not np.isfinite(tensor).all():
             raise self.fault(f"{key} holds NaN or infinity")
+        self.checksums[key] = zlib.crc32(tensor.data)
         return tensor
 
     def config(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.backbones.checkpoint import Checkpoint
-from vcjax.backbones.network import PRECISION, Params
+from vcjax.backbones.network import Params
 
 _GRID = 7  # The side of pool5 at the training size, 224 x 224.
 _CHANNELS = 512
@@ -18,11 +18,11 @@ def logits(
     """Averages each photo's cells down, or repeats them up, to 7 x 7, as torchvision does, and classifies those."""
 
     def dense(name: str, inputs: Array) -> Array:
-        return jnp.matmul(inputs, params[name]["weight"].T, precision=PRECISION) + params[name]["bias"]
+        return jnp.matmul(inputs, params[name]["weight"].T, precision="highest") + params[name]["bias"]
 
     down = _pooling_weights(valid.any(2).sum(1), pool5.shape[1])
     across = _pooling_weights(valid.any(1).sum(1), pool5.shape[2])
-    pooled = jnp.einsum("nir,njc,nrcd->ndij", down, across, pool5, precision=PRECISION)
+    pooled = jnp.einsum("nir,njc,nrcd->ndij", down, across, pool5, precision="highest")
     hidden = jax.nn.relu(dense("fc6", pooled.reshape(len(pool5), -1)))
     return dense("fc8", jax.nn.relu(dense("fc7", hidden)))
 

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from vcjax.backbones.network import PRECISION
 
 Maps = Float[Array, "n rows columns inputs"]
 Kernel = Float[Array, "3 3 inputs outputs"]
@@ -14,7 +13,7 @@ Convolved = Float[Array, "n rows columns outputs"]
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32) / 24
 
 
-def convolve(maps: Maps, kernel: Kernel) -> Convolved:
+def convolve(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
     """Cross-correlates, with a border of zeros."""
     if kernel.shape[2] < 16:
         return native(maps, kernel)
@@ -23,7 +22,7 @@ def convolve(maps: Maps, kernel: Kernel) -> Convolved:
 
 def native(maps: Maps, kernel: Kernel) -> Convolved:
     return jax.lax.conv_general_dilated(
-        maps, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"), precision=PRECISION
+        maps, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"), precision="highest"
     )
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import ClassVar
 
 import flax.linen as nn
 import jax
@@ -12,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.backbones.checkpoint import Checkpoint
-from vcjax.backbones.network import PRECISION, Layer, Network, Params
+from vcjax.backbones.network import Layer, Network, Params
 from vcjax.backbones.padding import valid_cells
 from vcjax.geometry import Lattice
 
@@ -35,13 +34,13 @@ class Block(nn.Module):
             return nn.LayerNorm(self.epsilon, use_fast_variance=False, name=name)(inputs)
 
         def dense(name: str, outputs: int, inputs: Array) -> Array:
-            return nn.Dense(outputs, precision=PRECISION, name=name)(inputs)
+            return nn.Dense(outputs, precision="highest", name=name)(inputs)
 
         qkv = dense("qkv", 3 * width, normalized("norm1", tokens)).reshape(n, length, 3, self.heads, -1)
         queries, keys, values = qkv.transpose(2, 0, 3, 1, 4)
-        scores = jnp.einsum("nhqd,nhkd->nhqk", queries / math.sqrt(queries.shape[-1]), keys, precision=PRECISION)
+        scores = jnp.einsum("nhqd,nhkd->nhqk", queries / math.sqrt(queries.shape[-1]), keys, precision="highest")
         weights = jax.nn.softmax(jnp.where(valid[:, None, None], scores, -jnp.inf))
-        attended = jnp.einsum("nhqk,nhkd->nqhd", weights, values, precision=PRECISION).reshape(tokens.shape)
+        attended = jnp.einsum("nhqk,nhkd->nqhd", weights, values, precision="highest").reshape(tokens.shape)
         tokens += dense("projection", width, attended)
         hidden = nn.gelu(dense("fc1", self.mlp_ratio * width, normalized("norm2", tokens)), approximate=False)
         return tokens + dense("fc2", width, hidden)
@@ -58,12 +57,6 @@ class DINOv2(Network):
     trained_grid: int = 37
     epsilon: float = 1e-6
 
-    default_layer: ClassVar[str] = "norm"
-
-    @property
-    def zoom(self) -> float:  # type: ignore[override]
-        return self.patch / 16
-
     @property
     def layers(self) -> Mapping[str, Layer]:
         names = [f"block{number}" for number in range(1, self.depth + 1)] + ["norm"]
@@ -79,7 +72,7 @@ class DINOv2(Network):
         patches = patches.reshape(n, rows, self.patch, columns, -1).swapaxes(2, 3).reshape(n, rows, columns, -1)
         initial = nn.initializers.normal(0.02)
         positions = self.param("positions", initial, (self.trained_grid, self.trained_grid, self.width))
-        cells = nn.Dense(self.width, precision=PRECISION, name="embedding")(patches)
+        cells = nn.Dense(self.width, precision="highest", name="embedding")(patches)
         cells += _resize_positions(positions, extents, rows, columns)
 
         class_token = jnp.broadcast_to(self.param("class_token", initial, (self.width,)), (n, 1, self.width))
@@ -113,7 +106,7 @@ def _resize_positions(
     """Stretches the position embeddings over each photo's own cells, not over its padding."""
     down = _bicubic_weights(len(positions), extents[:, 0], rows)
     across = _bicubic_weights(len(positions), extents[:, 1], columns)
-    return jnp.einsum("nri,ijd,ncj->nrcd", down, positions, across, precision=PRECISION)
+    return jnp.einsum("nri,ijd,ncj->nrcd", down, positions, across, precision="highest")
 
 
 def _bicubic_weights(

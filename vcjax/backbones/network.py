@@ -1,7 +1,8 @@
 """What an architecture provides, so that `Backbone` can wrap it."""
 
+import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 from jaxtyping import Array, Float, Int
@@ -10,20 +11,32 @@ from vcjax.geometry import Lattice
 
 Params = dict[str, Any]
 
-# Otherwise a GPU would multiply float32 in TF32, and a TPU in bfloat16.
-PRECISION = "highest"
-
 
 class Layer(NamedTuple):
+    """Where a layer's cells lie, and how many values each holds. The stride is a whole number of pixels."""
+
     lattice: Lattice
     channels: int
 
 
 class Network(nn.Module):
-    """An architecture without its weights. The attributes are those of `Backbone`."""
+    """An architecture without its weights. Subclass it to add a backbone.
 
-    default_layer: ClassVar[str]
-    zoom: ClassVar[float]
+    Attributes:
+        precision: The type to multiply in, which `load` sets. A network may ignore it.
+    """
+
+    precision: str = dataclasses.field(default="float32", kw_only=True)
+
+    @property
+    def default_layer(self) -> str:
+        """The layer to use when given none: unless overridden, the deepest."""
+        return list(self.layers)[-1]
+
+    @property
+    def zoom(self) -> float:
+        """The factor to scale a photo by, for a cell of the default layer to cover 16 of its pixels."""
+        return self.layers[self.default_layer].lattice.stride / 16
 
     @property
     def layers(self) -> Mapping[str, Layer]:
@@ -35,6 +48,7 @@ class Network(nn.Module):
     ) -> dict[str, Float[Array, "n _rows _columns _channels"]]:
         """The named layers, from standardised pixels that are zero outside each photo.
 
-        A photo's cells must not depend on how far it is padded. The other cells may hold anything.
+        A layer has `height // stride` rows and `width // stride` columns. A photo's cells must not depend on how far
+        it is padded, though the other cells may hold anything.
         """
         raise NotImplementedError

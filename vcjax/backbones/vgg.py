@@ -1,7 +1,6 @@
 """The convolutions of VGG-16 (Simonyan and Zisserman, 2015), ported from torchvision's layout."""
 
 from collections.abc import Mapping
-from typing import ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -35,16 +34,18 @@ _LAYERS = _list_layers()
 
 class Conv3x3(nn.Module):
     channels: int
+    precision: str
 
     @nn.compact
     def __call__(self, maps: Float[Array, "n rows columns inputs"]) -> Float[Array, "n rows columns channels"]:
         kernel = self.param("kernel", nn.initializers.he_normal(), (3, 3, maps.shape[-1], self.channels))
-        return convolve(maps, kernel) + self.param("bias", nn.initializers.zeros, (self.channels,))
+        return convolve(maps, kernel, self.precision) + self.param("bias", nn.initializers.zeros, (self.channels,))
 
 
 class VGG16(Network):
-    default_layer: ClassVar[str] = "pool4"
-    zoom: ClassVar[float] = 1.0
+    @property
+    def default_layer(self) -> str:
+        return "pool4"
 
     @property
     def layers(self) -> Mapping[str, Layer]:
@@ -61,7 +62,7 @@ class VGG16(Network):
                 break
             if name.startswith("conv"):
                 # Past a photo's edge the kernel must meet zeros, as it would if the photo were alone.
-                maps = Conv3x3(channels, name=name)(zero_padding(maps, sizes // int(lattice.stride)))
+                maps = Conv3x3(channels, self.precision, name=name)(zero_padding(maps, sizes // int(lattice.stride)))
             elif name.startswith("relu"):
                 maps = nn.relu(maps)
             else:
