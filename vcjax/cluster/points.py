@@ -38,6 +38,11 @@ def checked_k(k: int, x: Points) -> int:
     return k
 
 
+def check_dimensions(centers: Centers, x: Array) -> None:
+    if centers.ndim != 2 or x.shape[-1:] != centers.shape[1:]:
+        raise InputError(f"The centres have shape {centers.shape}, which does not suit vectors of shape {x.shape}.")
+
+
 def working_dtype(x: Array) -> jnp.dtype:
     """Integers and half-precision floats are worked on as float32, in which their squares do not overflow."""
     return jnp.dtype(jnp.float64 if x.dtype == jnp.float64 else jnp.float32)
@@ -55,8 +60,27 @@ def normalize(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     return jnp.where(squared == 0, 0, x * jax.lax.rsqrt(jnp.where(squared == 0, 1, squared)))
 
 
-def dots(a: Float[Array, "n dim"], b: Float[Array, "k dim"]) -> Float[Array, "n k"]:
+def directions(x: Points, weights: Weights) -> tuple[Points, Weights]:
+    """The points as unit vectors. Zero vectors have no direction, and lose their weight."""
+    x = widened(x, weights)
+    return normalize(x), jnp.where(jnp.sum(x * x, axis=1) == 0, 0, weights)
+
+
+def nonzero(divisor: Array) -> Array:
+    """Makes a division safe where both sides are 0, and its gradient too."""
+    return jnp.where(divisor == 0, 1, divisor)
+
+
+def dots(a: Float[Array, "*n dim"], b: Float[Array, "k dim"]) -> Float[Array, "*n k"]:
+    """Dot products in full precision: by default GPUs round float32 to TF32 here, and TPUs to bfloat16."""
     return jnp.matmul(a, b.T, precision="highest")
+
+
+def squared_distances(x: Points, centers: Centers) -> Float[Array, "n k"]:
+    """By one matrix product, taken about a point among the centres: far from the origin it would lose all digits."""
+    origin = centers[jnp.argmin(jnp.sum((centers - centers.mean(axis=0)) ** 2, axis=1))]
+    x, centers = x - origin, centers - origin
+    return jnp.maximum(jnp.sum(x**2, axis=1)[:, None] + jnp.sum(centers**2, axis=1) - 2 * dots(x, centers), 0)
 
 
 def sweep(visit: Callable[..., tuple[Total, Any]], *arrays: Array) -> tuple[Total, Any]:
