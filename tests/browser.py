@@ -1,0 +1,55 @@
+"""Headless Chromium, for the tests of pages: `from tests.browser import browser  # noqa: F401`."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
+
+_FLAGS = (
+    "--headless=new",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-proxy-server",
+    # Chromium still calls home now and then, so no name resolves but loopback's.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+)
+
+
+@contextlib.contextmanager
+def chromium(width=1280, height=900):
+    """Yields a Selenium driver, or skips the test if there is no Chromium."""
+    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (binary and driver):
+        pytest.skip("chromium and chromedriver are not both on the PATH (apt-get install chromium chromium-driver)")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in (*_FLAGS, f"--window-size={width},{height}"):
+        options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # The sandbox refuses to start as root.
+    # Given the driver's path, Selenium does not try to download one.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as session:
+        yield session
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as session:
+        yield session
+
+
+def wait_until(browser, condition):
+    """Polls `condition()` until it is true, and returns it. The limit only keeps a broken page from hanging."""
+    return WebDriverWait(browser, timeout=120, poll_frequency=0.05).until(lambda _: condition())
+
+
+def console_errors(browser):
+    """What the page has logged as an error since the last call, including files that did not load."""
+    return [entry["message"] for entry in browser.get_log("browser") if entry["level"] == "SEVERE"]
