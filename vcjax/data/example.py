@@ -8,6 +8,7 @@ import numpy as np
 from vcjax.data.photo import Photo
 
 Box = tuple[float, float, float, float]
+Id = int | str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Label:
         ignore: Whether it counts neither for nor against a detector, as a COCO crowd does.
         hidden: The share of it that occluders hide, where that is known.
         mask: Draws it as a boolean (height, width) array, if it has an outline.
+        point: Whether it is a keypoint. Its box is then 100 pixels wide when its object's short side is 224.
+        instance: The place in `Example.objects` of the object that it is, or is a part of.
+        viewpoint: An object's azimuth and elevation in degrees, where they are known.
     """
 
     name: str
@@ -27,6 +31,9 @@ class Label:
     ignore: bool = False
     hidden: float | None = None
     mask: Callable[[], np.ndarray] | None = dataclasses.field(default=None, repr=False, compare=False)
+    point: bool = False
+    instance: int | None = None
+    viewpoint: tuple[float, float] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Example:
         labelled: The parts that somebody looked for. Any other part is unknown here, not absent.
     """
 
-    id: int
+    id: Id
     photo: Photo
     parts: tuple[Label, ...] = ()
     objects: tuple[Label, ...] = ()
@@ -58,10 +65,12 @@ class Dataset:
         examples: Its photos.
         parts: The id of each part, by name.
         skipped: A sentence for each thing that was left out, which says why.
+        notes: A sentence for each thing that was adjusted or assumed, such as labels scaled to a resized photo.
     """
 
     source: str
     form: str
     examples: tuple[Example, ...]
-    parts: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    parts: Mapping[str, Id] = dataclasses.field(default_factory=dict)
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

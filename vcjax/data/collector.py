@@ -1,0 +1,139 @@
+"""Gathers what a reader finds into a `Dataset`. The checks that every form needs are made here, once."""
+
+import contextlib
+import dataclasses
+import math
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from vcjax.data.example import Dataset, Example, Id, Label
+from vcjax.data.frames import Frame
+from vcjax.data.photo import Photo
+from vcjax.data.shapes import Size
+from vcjax.errors import InputError
+
+
+def clean_name(name: Any) -> str:
+    """A label's name, without the differences that nobody can see."""
+    if name is None or not (name := unicodedata.normalize("NFC", str(name)).strip()):
+        raise ValueError("a label has no name")
+    return name
+
+
+@contextlib.contextmanager
+def blaming(where: object) -> Iterator[None]:
+    """Turns whatever goes wrong in making sense of a file into an `InputError` that starts with `where`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{where}: the field {error} is missing") from error
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from error
+    except (TypeError, AttributeError, IndexError, OverflowError) as error:
+        raise InputError(f"{where}: a field is not laid out as this form requires ({error})") from error
+
+
+class Collector:
+    """The examples read so far, and what was skipped or adjusted on the way.
+
+    Attributes:
+        parts: The id of each part, for forms that list them. Other parts are numbered in the order of their names.
+        skipped: A sentence for each thing left out.
+        notes: A sentence for each thing adjusted or assumed.
+    """
+
+    def __init__(self, *, skip_bad: bool = False) -> None:
+        self.parts: dict[str, Id] = {}
+        self.skipped: list[str] = []
+        self.notes: list[str] = []
+        self._skip_bad = skip_bad
+        self._entries: list[tuple[Example, bool, bool]] = []
+
+    @contextlib.contextmanager
+    def one_photo(self, where: object) -> Iterator[None]:
+        """A fault in this block concerns one photo. It stops the reading, unless bad photos are to be skipped."""
+        try:
+            with blaming(where):
+                yield
+        except InputError as error:
+            if not self._skip_bad:
+                raise InputError(f"{error}. To leave out bad photos, set data.skip_bad") from error
+            self.skipped.append(str(error))
+
+    def add(
+        self,
+        photo: Photo,
+        parts: Sequence[Label] = (),
+        objects: Sequence[Label] = (),
+        *,
+        id: Id | None = None,
+        size: Size | None = None,
+        labelled: Iterable[str] | None = None,
+    ) -> None:
+        """Checks one photo's labels and keeps them. Call it inside `one_photo`.
+
+        Args:
+            photo: The photo.
+            parts: Its parts. One that shares an `instance` with an object belongs to that object.
+            objects: Its objects, if the form tells them from parts.
+            id: Its id, if the form has ids.
+            size: The width and height that the annotation states, if it does.
+            labelled: The parts that were looked for. By default they all were.
+        """
+        notes = []
+        if parts or objects:
+            frame = Frame.of(photo, size or (photo.width, photo.height))
+            if frame.change:
+                parts, objects = [frame.move(part) for part in parts], [frame.move(label) for label in objects]
+                notes.append(f"{photo.name}: its labels were {frame.change}")
+            elif photo.orientation > 1 and not (size and photo.orientation > 4 and photo.width != photo.height):
+                notes.append(f"{photo.name}: it has an EXIF rotation, and its labels are taken to be drawn upright")
+        for label in (*parts, *objects):
+            _check(label, photo)
+        if self._skip_bad:
+            photo.read()  # Damage in the middle of a file shows only now.
+        example = Example(0 if id is None else id, photo, tuple(parts), tuple(objects), frozenset(labelled or ()))
+        self._entries.append((example, id is None, labelled is None))
+        self.notes += notes
+
+    def dataset(self, source: str, form: str) -> Dataset:
+        if not self._entries:
+            cause = f"; the first of {len(self.skipped)} skipped: {self.skipped[0]}" if self.skipped else ""
+            raise InputError(f"{source}: it holds no photos that can be read{cause}")
+        parts = dict(self.parts)
+        unlisted = {part.name for example, _, _ in self._entries for part in example.parts} - set(parts)
+        parts |= {name: id for id, name in enumerate(sorted(unlisted), next_id(parts.values()))}
+        if any(needs_id for _, needs_id, _ in self._entries):
+            self._entries.sort(key=lambda entry: entry[0].photo.name)
+        everything = frozenset(parts)
+        examples = tuple(
+            dataclasses.replace(
+                example,
+                id=place if needs_id else example.id,
+                labelled=everything if complete else example.labelled & everything,
+            )
+            for place, (example, needs_id, complete) in enumerate(self._entries, 1)
+        )
+        return Dataset(source, form, examples, parts, tuple(self.skipped), tuple(self.notes))
+
+
+def next_id(ids: Iterable[Id]) -> int:
+    return max((id for id in ids if isinstance(id, int)), default=0) + 1
+
+
+def _check(label: Label, photo: Photo) -> None:
+    x0, y0, x1, y1 = label.box
+    if not math.isfinite(x0 + y0 + x1 + y1):
+        fault = "holds NaN or infinity"
+    elif label.point:  # Tools let a keypoint lie beyond the edge that cuts its object off.
+        return
+    elif x1 <= x0 or y1 <= y0:
+        fault = "has no area"
+    elif x1 <= 0 or y1 <= 0 or x0 >= photo.width or y0 >= photo.height:
+        fault = f"lies wholly outside the photo, which is {photo.width}x{photo.height}"
+    else:
+        return
+    raise ValueError(f"the box of {label.name!r} in {photo.name}, ({x0:g}, {y0:g}) to ({x1:g}, {y1:g}), {fault}")

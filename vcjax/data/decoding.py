@@ -1,0 +1,119 @@
+"""Turns an image file of any common kind into upright 8-bit RGB. Every source of photos goes through here."""
+
+import contextlib
+import functools
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin, UnidentifiedImageError
+
+from vcjax.data.limits import MAX_ASPECT_RATIO, MAX_PIXELS
+from vcjax.errors import InputError
+
+# Pillow's own guard is a global, and lies below what cameras write. `check_size` takes its place.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+_END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+# What makes the stored pixels upright, by EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@contextlib.contextmanager
+def opened(source: Path | BinaryIO, where: str) -> Iterator[Image.Image]:
+    """Opens an image without decoding it. Any failure, here or in the block, is an `InputError` about `where`."""
+    try:
+        with source.open("rb") if isinstance(source, Path) else source as file:
+            image = Image.open(file, formats=_formats_for(file.read(12)))
+            check_size(*image.size, where)
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"{where}: the photo is past the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{where}: the file is empty, damaged or not a photo") from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:  # Pillow's decoders raise all of these
+        raise InputError(f"{where}: cannot read the photo: {getattr(error, 'strerror', None) or error}") from None
+
+
+def check_size(width: int, height: int, where: str) -> None:
+    size = f"{where}: the photo is {width}x{height}"
+    if min(width, height) < 1:
+        raise InputError(f"{size}, which holds no pixels")
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{size}, past the limit of {MAX_PIXELS // 10**6} megapixels")
+    if max(width, height) > MAX_ASPECT_RATIO * min(width, height):
+        raise InputError(f"{size}, past the limit of {MAX_ASPECT_RATIO}:1 on its aspect ratio")
+
+
+def check_complete(image: Image.Image) -> None:
+    """Raises for a truncated file. Only one that does not end as its format should is decoded to find out."""
+    assert isinstance(image, ImageFile.ImageFile) and image.fp is not None
+    length = image.fp.seek(0, io.SEEK_END)
+    if marker := _END_MARKERS.get(image.format or ""):
+        image.fp.seek(max(length - len(marker), 0))
+        complete = image.fp.read() == marker
+    elif isinstance(image, TiffImagePlugin.TiffImageFile):
+        strips = zip(image.tag_v2.get(273, ()), image.tag_v2.get(279, ()), strict=False)
+        complete = all(offset + count <= length for offset, count in strips)
+    else:
+        complete = image.format in ("WEBP", "HEIF", "AVIF")  # Opening these has parsed the container.
+    if not complete:
+        image.draft(None, (1, 1))
+        image.load()
+
+
+def orientation_of(image: Image.Image) -> int:
+    """The EXIF orientation that is still to be applied to the decoded pixels."""
+    if image.format == "TIFF":  # Pillow turns these itself.
+        return 1
+    # The base class reads only the header, where PNG's own method would decode the whole image.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    return int(orientation) if orientation in _TURNS else 1
+
+
+def turn(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+
+
+def to_rgb(image: Image.Image) -> Image.Image:
+    """Scales deep grey to 8 bits, puts transparent pixels on white, and converts inks by their profile."""
+    if image.mode.startswith(("I", "F")):
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        peak = values.max()
+        white = 65535 if image.mode != "F" or peak > 256 else 255 if peak > 2 else 1
+        image = Image.fromarray(np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8))
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with contextlib.suppress(ImageCms.PyCMSError):  # A profile for other inks leaves the plain formula.
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _formats_for(head: bytes) -> tuple[str, ...]:
+    if head[4:8] != b"ftyp":
+        return _FORMATS
+    _register_heif()
+    return ("AVIF", "HEIF")
+
+
+@functools.cache
+def _register_heif() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()

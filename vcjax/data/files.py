@@ -1,0 +1,117 @@
+"""Lists folders, and reads the text, JSON and XML of annotation files."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+import defusedxml.ElementTree
+
+from vcjax.data.limits import MAX_ANNOTATION_BYTES
+from vcjax.errors import InputError
+
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".hif", ".avif"}
+    | {".bmp", ".gif", ".ppm", ".pgm", ".jp2"}
+)
+_STRAYS = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES
+
+
+def walk(folder: Path) -> list[Path]:
+    """The files below a folder, sorted by path, but for hidden ones and those that operating systems leave."""
+    found: list[str] = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:  # Links can form a loop.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(filter(_is_wanted, folders))
+        found += [f"{parent}{os.sep}{name}" for name in filter(_is_wanted, names)]
+    return [Path(path) for path in sorted(found, key=lambda path: path.replace(os.sep, "/"))]
+
+
+def head(path: Path) -> bytes:
+    """The start of a file, for telling its form. Zero bytes are dropped, so that UTF-16 looks like ASCII."""
+    try:
+        with path.open("rb") as file:
+            return file.read(1 << 16).replace(b"\0", b"")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def check_length(path: Path) -> None:
+    if (length := path.stat().st_size) > MAX_ANNOTATION_BYTES:
+        raise InputError(
+            f"{path}: the file has {length / 1024**3:.1f} GiB, "
+            f"past the limit of {MAX_ANNOTATION_BYTES // 1024**3} GiB on an annotation file"
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        check_length(path)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    """Reads UTF-8, UTF-16 or UTF-32, with any line ending."""
+    content = read_bytes(path)
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not Unicode text; save the file as UTF-8") from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are neither blank nor comments, stripped, with their numbers."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if (line := line.strip()) and not line.startswith("#"):
+            yield number, line
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: the JSON is truncated or malformed: {error}") from None
+
+
+def read_xml(path: Path) -> Element:
+    """Parses XML, and drops the namespaces from its tags."""
+    content = read_bytes(path)
+    try:
+        root = defusedxml.ElementTree.fromstring(content.lstrip())
+    except defusedxml.DefusedXmlException:
+        raise InputError(f"{path}: the XML declares entities, which are never expanded") from None
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path}: the XML is truncated, malformed or not in its stated encoding: {error}") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return root
+
+
+def words(path: Path) -> set[str]:
+    """What a path says of its split: `a/instances_val2017.json` gives a, instances, val2017, val and more."""
+    names = [*path.parts[:-1], path.stem]
+    pieces = re.findall(r"[^\W_]+", path.stem)
+    return {word.casefold() for word in (*names, *pieces, *(piece.rstrip("0123456789") for piece in pieces))}
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith(".") and name not in _STRAYS
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename}: {error.strerror}")

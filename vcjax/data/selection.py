@@ -1,0 +1,138 @@
+"""Takes from a data set what the user asked for: an object, its parts, and their names."""
+
+import collections
+import dataclasses
+import difflib
+from collections.abc import Collection, Mapping, Sequence
+
+from vcjax.data.collector import clean_name
+from vcjax.data.example import Box, Dataset, Example, Id, Label
+from vcjax.errors import InputError
+
+# The paper's parts are 100 pixels wide on an object whose short side is 224.
+KEYPOINT_SIDE = 100 / 224
+
+
+def parse_renames(rename: Sequence[str]) -> dict[str, str]:
+    """Reads `old=new` pairs."""
+    names: dict[str, str] = {}
+    for pair in rename:
+        old, _, new = pair.partition("=")
+        if not old.strip() or not new.strip():
+            raise InputError(f"data.rename: {pair!r} is not of the form old=new")
+        if names.setdefault(clean_name(old), clean_name(new)) != clean_name(new):
+            raise InputError(f"data.rename: {old!r} is given two new names")
+    return names
+
+
+def select(dataset: Dataset, *, object: str, parts: Sequence[str], rename: Mapping[str, str]) -> Dataset:
+    """Renames labels, then keeps `object` and `parts`, and gives each part to its object."""
+    if not _names(dataset):  # Photos without labels suit any choice, so one config serves `train` and `detect`.
+        return dataset
+    if rename:
+        dataset = _renamed(dataset, rename)
+    for field, name in [("data.object", object)] * bool(object) + [("data.parts", part) for part in parts]:
+        _require(dataset, field, name)
+    if object and object in parts:
+        raise InputError(f"data.object: {object!r} is also in data.parts; a label is the object or a part, not both")
+    kept = {name: id for name, id in dataset.parts.items() if name != object and (name in parts or not parts)}
+    if unknown := [name for name in parts if name not in kept]:
+        raise InputError(f"data.parts: {unknown[0]!r} is an object in {dataset.source}, not a part")
+
+    examples, left_out = [], collections.Counter[str]()
+    for example in dataset.examples:
+        objects = [label for label in example.objects + example.parts if label.name == object]
+        if object and not objects and (example.labelled or example.objects):
+            left_out[f"photos with no {object!r}"] += 1
+            continue
+        examples.append(_assigned(example, objects if object else example.objects, kept, bool(object), left_out))
+    if object and not parts:  # The parts of other objects would be parts without examples.
+        present = {part.name for example in examples for part in example.parts}
+        kept = {name: id for name, id in kept.items() if name in present}
+    return dataclasses.replace(
+        dataset,
+        examples=tuple(dataclasses.replace(each, labelled=each.labelled.intersection(kept)) for each in examples),
+        parts=kept,
+        skipped=dataset.skipped + tuple(f"{what}: {count}" for what, count in left_out.items()),
+    )
+
+
+def _names(dataset: Dataset) -> set[str]:
+    return {*dataset.parts, *(label.name for example in dataset.examples for label in example.objects)}
+
+
+def _require(dataset: Dataset, field: str, name: str) -> None:
+    if name not in (names := sorted(_names(dataset))):
+        close = difflib.get_close_matches(name, names, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"its labels are {', '.join(names[:40])}"
+        raise InputError(f"{field}: {dataset.source} has no label {name!r}; {hint}")
+
+
+def _renamed(dataset: Dataset, rename: Mapping[str, str]) -> Dataset:
+    names = _names(dataset)
+    for old, new in rename.items():
+        if new not in names and not any(other in names for other in rename if rename[other] == new):
+            _require(dataset, "data.rename", old)
+    sources = collections.defaultdict(list)
+    for name in dataset.parts:
+        sources[rename.get(name, name)].append(name)
+    ids: dict[str, Id] = {new: dataset.parts[new if new in olds else olds[0]] for new, olds in sources.items()}
+
+    def relabel(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+        return tuple(dataclasses.replace(x, name=rename[x.name]) if x.name in rename else x for x in labels)
+
+    examples = tuple(
+        dataclasses.replace(
+            example,
+            parts=relabel(example.parts),
+            objects=relabel(example.objects),
+            labelled=frozenset(new for new, olds in sources.items() if example.labelled.issuperset(olds)),
+        )
+        for example in dataset.examples
+    )
+    return dataclasses.replace(dataset, examples=examples, parts=ids)
+
+
+def _assigned(
+    example: Example,
+    objects: Sequence[Label],
+    wanted: Collection[str],
+    needs_object: bool,
+    left_out: collections.Counter[str],
+) -> Example:
+    """Numbers the objects, gives each part to one, and sizes the boxes of keypoints."""
+    places = {label.instance: place for place, label in enumerate(objects) if label.instance is not None}
+    others = {label.instance for label in example.objects} - {None, *places}
+    parts = []
+    for part in example.parts:
+        if part.name not in wanted or part.instance in others:
+            continue
+        place = places[part.instance] if part.instance in places else _container(part.box, objects)
+        if place is None and needs_object:
+            left_out[f"labels {part.name!r} that lie on no object"] += 1
+            continue
+        if part.point and part.box[0] == part.box[2]:
+            around = (0, 0, example.photo.width, example.photo.height) if place is None else objects[place].box
+            part = dataclasses.replace(part, box=_keypoint_box(part.box, around))
+        parts.append(part if part.instance == place else dataclasses.replace(part, instance=place))
+    if point := next((label for label in objects if label.point), None):
+        raise InputError(f"data.object: {point.name!r} is a point in {example.photo.name}, and an object needs a box")
+    numbered = tuple(dataclasses.replace(label, instance=place) for place, label in enumerate(objects))
+    return dataclasses.replace(example, parts=tuple(parts), objects=numbered)
+
+
+def _container(part: Box, objects: Sequence[Label]) -> int | None:
+    """The object that covers most of a part, among those that hold its centre. The smaller wins a tie."""
+    x, y = (part[0] + part[2]) / 2, (part[1] + part[3]) / 2
+    fits = {}
+    for place, label in enumerate(objects):
+        x0, y0, x1, y1 = label.box
+        if x0 <= x <= x1 and y0 <= y <= y1:
+            covered = (min(x1, part[2]) - max(x0, part[0])) * (min(y1, part[3]) - max(y0, part[1]))
+            fits[place] = covered, -(x1 - x0) * (y1 - y0)
+    return max(fits, key=fits.__getitem__, default=None)
+
+
+def _keypoint_box(point: Box, around: Box) -> Box:
+    half = KEYPOINT_SIDE * min(around[2] - around[0], around[3] - around[1]) / 2
+    return point[0] - half, point[1] - half, point[0] + half, point[1] + half

@@ -1,0 +1,126 @@
+"""Makes labels from the shapes that annotation files hold. A fault raises `ValueError`, which says what it is."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vcjax.data.example import Box, Label
+
+Size = tuple[int, int]
+_CORNERS_OF_AN_ELLIPSE = 48
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Outline:
+    """A mask kept as COCO keeps it, in polygons or run lengths, and drawn when called."""
+
+    segmentation: list[list[float]] | dict[str, Any]
+    size: Size
+
+    def __call__(self) -> np.ndarray:
+        from pycocotools import mask
+
+        width, height = self.size
+        runs: Any = self.segmentation
+        if isinstance(runs, list):
+            runs = mask.merge(mask.frPyObjects(runs, height, width))
+        elif isinstance(runs["counts"], list):
+            runs = mask.frPyObjects(runs, height, width)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools under NumPy 2
+            return mask.decode(runs).astype(bool)
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "Outline":
+        from pycocotools import mask
+
+        runs: Any = mask.encode(np.asfortranarray(pixels, dtype=np.uint8))
+        height, width = pixels.shape
+        return cls({"size": [height, width], "counts": runs["counts"].decode()}, (width, height))
+
+    @classmethod
+    def of_runs(cls, runs: dict[str, Any], size: Size, what: str) -> "Outline":
+        """Checks run lengths before pycocotools, which trusts them, gets to draw them."""
+        width, height = size
+        if list(runs["size"]) != [height, width]:
+            raise ValueError(f"the mask of {what} has the size {runs['size']}, not the photo's {[height, width]}")
+        counts = runs["counts"]
+        if not isinstance(counts, str) and (sum(counts) != width * height or min(counts) < 0):
+            raise ValueError(f"the run lengths of {what} do not add up to the photo's {width * height} pixels")
+        return cls({"size": [height, width], "counts": counts}, size)
+
+
+def numbers(values: Sequence[Any], what: str, count: int | None = None) -> list[float]:
+    """Reads finite numbers, which may be written as text."""
+    try:
+        result = [float(value) for value in values]
+    except (TypeError, ValueError):
+        raise ValueError(f"{what} must be numbers, with a point for decimals, but is {values!r:.80}") from None
+    if isinstance(values, str) or count not in (None, len(result)):
+        raise ValueError(f"{what} must be a list of {count or 'some'} numbers, but is {values!r:.80}")
+    if not all(map(math.isfinite, result)):
+        raise ValueError(f"{what} holds NaN or infinity: {values!r:.80}")
+    return result
+
+
+def stated_size(width: Any, height: Any) -> Size | None:
+    """The photo's size by its annotation. Tools that do not know it write 0, or nothing."""
+    width, height = numbers([width or 0, height or 0], "the photo's size")
+    return (round(width), round(height)) if min(width, height) >= 1 else None
+
+
+def flag(value: Any) -> bool:
+    """Reads a yes or no that may be written as a number, a boolean or text."""
+    return str(value).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def box_around(coordinates: Sequence[float]) -> Box:
+    """The box round x, y, x, y, ... Two points give a rectangle, whichever way it was dragged."""
+    xs, ys = coordinates[::2], coordinates[1::2]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def box_from_xywh(x: float, y: float, width: float, height: float) -> Box:
+    return box_around((x, y, x + width, y + height))
+
+
+def box_from_matlab(x1: float, y1: float, x2: float, y2: float) -> Box:
+    """MATLAB counts pixels from 1, and includes the last."""
+    return x1 - 1, y1 - 1, x2, y2
+
+
+def point(name: str, x: float, y: float, **fields: Any) -> Label:
+    """A keypoint. Its box has no size until its object is known."""
+    return Label(name, (x, y, x, y), point=True, **fields)
+
+
+def polygon(name: str, coordinates: list[float], size: Size, **fields: Any) -> Label:
+    if len(coordinates) < 6 or len(coordinates) % 2:
+        raise ValueError(f"the polygon of {name!r} needs three or more pairs of x and y")
+    return Label(name, box_around(coordinates), mask=Outline([coordinates], size), **fields)
+
+
+def region(name: str, pixels: np.ndarray, **fields: Any) -> Label:
+    """A label from a boolean mask of the whole photo."""
+    rows, columns = np.flatnonzero(pixels.any(1)), np.flatnonzero(pixels.any(0))
+    if not rows.size:
+        raise ValueError(f"the mask of {name!r} is empty")
+    box = float(columns[0]), float(rows[0]), float(columns[-1] + 1), float(rows[-1] + 1)
+    return Label(name, box, mask=Outline.of(pixels), **fields)
+
+
+def ellipse(x: float, y: float, radius_x: float, radius_y: float) -> list[float]:
+    """An ellipse as a polygon, which has a corner at each end of its axes."""
+    angles = np.linspace(0, 2 * np.pi, _CORNERS_OF_AN_ELLIPSE, endpoint=False)
+    return np.stack([x + radius_x * np.cos(angles), y + radius_y * np.sin(angles)], axis=1).ravel().tolist()
+
+
+def rotated(coordinates: Sequence[float], degrees: float) -> list[float]:
+    """Turns a polygon clockwise, as seen on the screen, about the centre of its box."""
+    x0, y0, x1, y1 = box_around(coordinates)
+    centre = complex(x0 + x1, y0 + y1) / 2
+    corners = np.asarray(coordinates, dtype=float).view(complex)
+    return (centre + (corners - centre) * np.exp(1j * math.radians(degrees))).view(float).tolist()
