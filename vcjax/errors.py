@@ -6,3 +6,8 @@ class InputError(ValueError):
 
     The command line prints it without a traceback and exits with status 2.
     """
+
+
+def require_range(field: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{field} must be from {low} to {high}, not {value}.")

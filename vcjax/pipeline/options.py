@@ -1,0 +1,88 @@
+"""The sections of a config that every command shares."""
+
+import dataclasses
+
+from vcjax.errors import InputError, require_range
+
+
+@dataclasses.dataclass(frozen=True)
+class BackboneOptions:
+    """The frozen network.
+
+    Attributes:
+        name: `dinov2_small`, `dinov2_base`, `vgg16`, or `module:function` for your own.
+        weights: A local file or folder. By default they come from the Hugging Face hub.
+        layer: By default the method's or the backbone's own. `a+b` joins layers of one stride.
+        precision: `float32`, or `bfloat16`, which is quicker on processors that have it.
+    """
+
+    name: str = "dinov2_small"
+    weights: str = ""
+    layer: str = ""
+    precision: str = "float32"
+
+
+@dataclasses.dataclass(frozen=True)
+class DataOptions:
+    """What to take from DATA.
+
+    Attributes:
+        split: One of the data set's splits.
+        object: The label of the objects that the parts belong to.
+        parts: The parts to keep. By default, all.
+        rename: `old=new` pairs. Two labels with one new name are merged.
+        skip_bad: Whether to leave out and count the photos that cannot be read, rather than stop.
+        predictions: Whether to use the labels that `vcjax ask` exported as predictions.
+    """
+
+    split: str = ""
+    object: str = ""
+    parts: tuple[str, ...] = ()
+    rename: tuple[str, ...] = ()
+    skip_bad: bool = False
+    predictions: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainOptions:
+    """How `train` uses the photos.
+
+    Attributes:
+        holdout: The share of photos kept aside, to report AP and to calibrate scores.
+        photos: Use only this many photos. 0 uses all.
+        resolution: The short side that an object or photo is scaled to. 0 picks one that resolves the small parts.
+        views: Mirrored and rescaled views of each photo, itself included. 0 picks more, the fewer photos there are.
+        mirror: Whether to mirror. Parts named left and right change places; turn it off for other handed names.
+    """
+
+    holdout: float = 0.1
+    photos: int = 0
+    resolution: int = 0
+    views: int = 0
+    mirror: bool = True
+
+    def __post_init__(self) -> None:
+        require_range("train.holdout", self.holdout, 0, 0.9)
+        require_range("train.photos", self.photos, 0, 10**9)
+        require_range("train.views", self.views, 0, 64)
+        if self.resolution:
+            require_range("train.resolution", self.resolution, 64, 1024)
+
+
+@dataclasses.dataclass(frozen=True)
+class ScaleOptions:
+    """Detection when the size of the objects is unknown.
+
+    Attributes:
+        search: False if photos are like the training ones or have object boxes. True searches for the objects.
+        sides: The short sides at which the search looks at a photo. Add larger ones for smaller objects.
+    """
+
+    search: bool = False
+    sides: tuple[int, ...] = (224, 352, 560)
+
+    def __post_init__(self) -> None:
+        if not self.sides:
+            raise InputError("scale.sides is empty.")
+        for side in self.sides:
+            require_range("scale.sides", side, 64, 1024)
