@@ -1,7 +1,7 @@
 """Train torchvision's Faster R-CNN on one COCO file and write COCO results for others.
 
-This is the peer that vcjax is compared with, so it shares no code with vcjax. README.md, beside
-this file, gives its environment and the commands.
+This is the peer that vcjax is compared with, so it shares no code with vcjax. docs/faster-rcnn.md
+gives its environment and the commands.
 """
 
 import argparse
@@ -38,7 +38,8 @@ ANCHOR_ASPECTS = (0.25, 0.5, 1.0, 2.0, 4.0)  # wider than the usual three: bumpe
 MILD_SCALES = (0.85, 1.18)
 COLOUR_FACTORS = (0.7, 1.3)
 MIN_SHARE_IN_CROP = 0.3  # a part that a crop cuts to less than this is no longer a target
-WARM_UP_SHARE = 0.08
+WARM_UP_SHARE = 0.1
+REPORT_EVERY = 100
 DETECTION_MARGIN = 32  # most training photos have padding on every side, so test photos get some too
 DETECTION_SIZE_STEP = 128  # cuDNN plans afresh for each input shape, so keep the shapes few
 
@@ -49,7 +50,7 @@ Target = dict[str, Tensor]
 class Photo:
     image_id: int
     pixels: Tensor  # uint8 (3, height, width), already on the device
-    boxes: Tensor  # (parts, 4) corners, clipped to the photo
+    boxes: Tensor  # (parts, 4) corners, which may stick out of the photo
     part_names: list[str]
     zoom: float  # from the photo's pixels to the detector's
 
@@ -82,7 +83,7 @@ def read_split(path: Path, options: argparse.Namespace) -> Split:
             pixels = transforms.pil_to_tensor(image.convert("RGB")).to(options.device)
         parts = parts_by_image[entry["id"]]
         boxes = torch.tensor([part["bbox"] for part in parts], dtype=torch.float32).reshape(-1, 4)
-        boxes = clip_boxes_to_image(box_convert(boxes, "xywh", "xyxy"), pixels.shape[1:])
+        boxes = box_convert(boxes, "xywh", "xyxy")
         zoom = options.zoom or options.long_side / max(pixels.shape[1:])
         photos.append(Photo(entry["id"], pixels, boxes, [names[part["category_id"]] for part in parts], zoom))
     return Split(path.absolute().parent.name, photos, {name: category_id for category_id, name in names.items()})
@@ -181,9 +182,9 @@ def shuffled_forever(photos: list[Photo], rng: random.Random) -> Iterator[Photo]
         yield from rng.sample(photos, len(photos))
 
 
-def learning_rate_factor(step: int, steps: int) -> float:
-    """Linear warm-up, then cosine decay."""
-    return min((step + 1) / (WARM_UP_SHARE * steps), 1) * (1 + math.cos(math.pi * step / steps)) / 2
+def learning_rate_factor(progress: float) -> float:
+    """Linear warm-up, then cosine decay, as `progress` goes from 0 to 1."""
+    return min(progress / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * progress)) / 2
 
 
 def train(detector: FasterRCNN, photos: list[Photo], part_names: list[str], options: argparse.Namespace) -> None:
@@ -196,27 +197,29 @@ def train(detector: FasterRCNN, photos: list[Photo], part_names: list[str], opti
         {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": 0.05},
         {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
     ]
-    optimiser = torch.optim.AdamW(groups, lr=options.learning_rate, fused=options.device.type == "cuda")
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: learning_rate_factor(step, options.steps))
+    optimiser = torch.optim.AdamW(groups)
     rng = random.Random(options.seed)
     stream = shuffled_forever(photos, rng)
-    report_every = min(max(options.steps // 20, 1), 100)
-    recent_losses, start = [], time.monotonic()
-    for step in range(1, options.steps + 1):
+    step, progress, recent_losses, start = 0, 0.0, [], time.monotonic()
+    while progress < 1:
         batch = [augmented(photo, part_names, options, rng) for photo in islice(stream, options.batch_size)]
         loss = sum(detector([image for image, _ in batch], [target for _, target in batch]).values())
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(parameters, max_norm=5.0)
+        for group in optimiser.param_groups:
+            group["lr"] = options.learning_rate * learning_rate_factor(progress)
         optimiser.step()
-        schedule.step()
         recent_losses.append(loss.detach())
-        if step % report_every == 0 or step == options.steps:
+
+        step, seconds = step + 1, time.monotonic() - start
+        progress = max(step / options.steps, seconds / options.seconds)
+        if step % REPORT_EVERY == 0 or progress >= 1:
             mean_loss = torch.stack(recent_losses).mean().item()
             if not math.isfinite(mean_loss):
                 raise SystemExit(f"training diverged by step {step}; lower --learning-rate")
-            epoch, seconds = step * options.batch_size / len(photos), time.monotonic() - start
-            print(f"step {step}/{options.steps}  epoch {epoch:.1f}  loss {mean_loss:.3f}  {seconds:.1f} s", flush=True)
+            epoch = step * options.batch_size / len(photos)
+            print(f"step {step}  epoch {epoch:.1f}  loss {mean_loss:.3f}  {seconds:.1f} s", flush=True)
             recent_losses.clear()
 
 
@@ -255,6 +258,7 @@ def parse_options() -> argparse.Namespace:
     add("--canvas", type=int, default=768, help="side of the square that training photos are padded or cropped to")
     add("--scales", type=float, nargs=2, default=(0.5, 1.5), metavar=("MIN", "MAX"), help="range of scale jitter")
     add("--steps", type=int, default=2000, help="optimiser steps")
+    add("--seconds", type=float, default=math.inf, help="hurry the schedule, so that training ends in this time")
     add("--batch-size", type=int, default=4, help="photos in a step")
     add("--learning-rate", type=float, default=2e-4, help="AdamW's peak rate")
     add("--seed", type=int, default=0, help="fixes the initial heads, the order of photos and the augmentation")
