@@ -1,0 +1,57 @@
+"""How well one box per object finds a part: the measures of the And-Or graph paper."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from vcjax.geometry import boxes
+
+
+@dataclasses.dataclass(frozen=True)
+class Localization:
+    """Means over the objects that have the part.
+
+    Attributes:
+        pcp: The share whose box has an IoU of 0.5 or more with a true one: the "percentage of correct parts".
+        distance: From the box's centre to the nearest true centre, over the object's diagonal.
+    """
+
+    pcp: float
+    distance: float
+
+
+def localization(
+    found: Sequence[Float[np.ndarray, " 4"] | None],
+    truths: Sequence[Float[np.ndarray, "_instances 4"]],
+    objects: Float[np.ndarray, "objects 4"],
+) -> Localization:
+    """Scores the best box on each object. Distances are taken as if the object were warped to a square.
+
+    >>> half = localization([np.array([0.0, 0, 4, 4]), None], [np.array([[0.0, 0, 4, 4]])] * 2, np.ones((2, 4)).cumsum(1))
+    >>> half.pcp, half.distance
+    (0.5, 0.5)
+
+    Args:
+        found: The box on each object. None is a miss, at distance 1.
+        truths: Each object's true boxes. An object with none is left out.
+        objects: Each object's own box, to which both are clipped for the IoU.
+
+    Raises:
+        ValueError: If no object has the part.
+    """
+    scored = [_score(*case) for case in zip(found, truths, objects, strict=True) if len(case[1])]
+    if not scored:
+        raise ValueError("No object has the part, so there is nothing to localise.")
+    pcp, distance = np.mean(scored, axis=0).tolist()
+    return Localization(pcp, distance)
+
+
+def _score(found: np.ndarray | None, truths: np.ndarray, frame: np.ndarray) -> tuple[bool, float]:
+    if found is None:
+        return False, 1.0
+    low, high = np.tile(frame[:2], 2), np.tile(frame[2:], 2)
+    overlap = boxes.iou(found[None].clip(low, high), truths.clip(low, high)).max()
+    offsets = (boxes.centers(truths) - boxes.centers(found)) / boxes.sizes(frame)
+    return overlap >= 0.5, np.linalg.norm(offsets, axis=-1).min() / np.sqrt(2)
