@@ -1,0 +1,106 @@
+"""The page's routes, and the checks that keep other sites from using them."""
+
+import io
+import threading
+from typing import Any
+
+import flask
+from PIL import Image
+from werkzeug.exceptions import HTTPException
+
+from vcjax.annotate import messages
+from vcjax.data.example import Box
+from vcjax.data.photo import Photo
+from vcjax.errors import InputError
+from vcjax.pipeline.questions.answers import StaleQuestionError
+from vcjax.pipeline.questions.loop import QuestionLoop
+from vcjax.pipeline.views import View
+
+_LONGEST_SIDES = {"large": 1600, "small": 256, "part": 128}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(loop: QuestionLoop, turn: threading.Lock) -> flask.Flask:
+    """The page for one loop, which a request uses only while it holds `turn`."""
+    app = flask.Flask(__name__)
+    # A site whose name was made to resolve to 127.0.0.1 would otherwise count as the page's own origin.
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16)
+    app.before_request(_refuse_other_origins)
+    app.after_request(_add_headers)
+    app.register_error_handler(HTTPException, lambda error: ({"error": error.description}, error.code))
+    app.register_error_handler(StaleQuestionError, lambda error: ({"error": str(error)}, 409))
+    app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 400))
+    pool = {question.key: question for question in loop.questions()}
+
+    @app.get("/")
+    def page() -> flask.Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/api/state")
+    def state() -> dict[str, Any]:
+        with turn:
+            return messages.state(loop, len(pool))
+
+    @app.get("/api/gallery")
+    def gallery() -> dict[str, Any]:
+        with turn:
+            return messages.gallery(loop, flask.request.args["showing"], flask.request.args.get("limit", 0, int))
+
+    @app.post("/api/answer")
+    def answer() -> dict[str, Any]:
+        reply = flask.request.get_json()
+        with turn:
+            before = loop.questions()
+            messages.answer(loop, reply)
+            return messages.state(loop, len(pool)) | {"moved": messages.count_moved(before, loop.questions())}
+
+    @app.post("/api/undo")
+    def undo() -> dict[str, Any]:
+        reply = flask.request.get_json()
+        with turn:
+            loop.undo(revision=messages.revision_of(loop, reply))
+            return messages.state(loop, len(pool))
+
+    @app.get("/photos/<key>/<any(large, small, part):size>")
+    def photo(key: str, size: str) -> flask.Response:
+        """A key is looked up in the pool, and never becomes a path."""
+        question = pool.get(key) or flask.abort(404)
+        if size != "part":
+            return _jpeg(question.photo, question.region, _LONGEST_SIDES[size])
+        answer = loop.history().latest.get(key)
+        return _jpeg(
+            question.photo, answer.boxes[0] if answer and answer.boxes else flask.abort(404), _LONGEST_SIDES[size]
+        )
+
+    return app
+
+
+def _refuse_other_origins() -> None:
+    request = flask.request
+    own = f"{request.scheme}://{request.host}"
+    followed_link = request.path == "/" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+    foreign_site = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+    if request.headers.get("Origin", own) != own or (foreign_site and not followed_link):
+        flask.abort(403, "Requests from other sites are refused.")
+
+
+def _add_headers(response: flask.Response) -> flask.Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response
+
+
+def _jpeg(photo: Photo, region: Box, longest: int) -> flask.Response:
+    """The upright pixels that the model saw, whatever the file's format, rotation or colour space."""
+    x0, y0, x1, y1 = crop = View.of(photo, region).crop
+    scale = min(longest / max(x1 - x0, y1 - y0), 1)
+    size = max(round((x1 - x0) * scale), 1), max(round((y1 - y0) * scale), 1)
+    encoded = io.BytesIO()
+    Image.fromarray(photo.read()).resize(size, Image.Resampling.BICUBIC, crop).save(encoded, "JPEG", quality=92)
+    return flask.Response(
+        encoded.getvalue(), mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=86400"}
+    )

@@ -1,0 +1,185 @@
+"""A person's answers, and the SQLite file that keeps them. Every model derives from these; nothing invalidates them."""
+
+import contextlib
+import dataclasses
+import enum
+import json
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from vcjax.data.example import Box
+from vcjax.errors import InputError
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"vcjx")
+
+# A log: a later row about the same object corrects an earlier one, and undoing marks a row rather than deleting it.
+_SCHEMA = """
+CREATE TABLE answers (
+    id INTEGER PRIMARY KEY,
+    part TEXT NOT NULL,
+    photo TEXT NOT NULL,
+    name TEXT NOT NULL,
+    region TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    boxes TEXT NOT NULL,
+    template INTEGER,
+    mirrored INTEGER NOT NULL,
+    undone INTEGER NOT NULL DEFAULT 0
+)
+"""
+
+
+class StaleQuestionError(InputError):
+    """The answers have changed since the question was put, so the reply may be a repeat. Nothing was recorded."""
+
+
+class Kind(enum.StrEnum):
+    """The paper's five answers, and a refusal to give one."""
+
+    CORRECT = "correct"
+    WRONG_BOX = "wrong_box"
+    WRONG_TEMPLATE = "wrong_template"
+    NEW_TEMPLATE = "new_template"
+    ABSENT = "absent"
+    SKIPPED = "skipped"
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """What a person said about one object. Boxes are corners, in pixels of the upright photo.
+
+    Attributes:
+        photo: The hash of the photo's content, so the answer survives renaming.
+        name: What the photo was called then.
+        region: What the person was shown: the object's box, or the whole photo.
+        kind: How it compares with the prediction.
+        boxes: Every instance of the part in the region, whether accepted or drawn.
+        template: The number of their template, from 1. None if there are no boxes.
+        mirrored: Whether the part faces the other way from that template.
+    """
+
+    photo: str
+    name: str
+    region: Box
+    kind: Kind
+    boxes: tuple[Box, ...] = ()
+    template: int | None = None
+    mirrored: bool = False
+
+    @property
+    def key(self) -> str:
+        return object_key(self.photo, self.region)
+
+    @property
+    def drawn(self) -> int:
+        """How many boxes it cost."""
+        return 0 if self.kind is Kind.CORRECT else len(self.boxes)
+
+
+def object_key(digest: str, region: Box) -> str:
+    """Names an object by its photo's content and its place there, to the nearest pixel."""
+    return "_".join([digest, *(str(round(corner)) for corner in region)])
+
+
+@dataclasses.dataclass(frozen=True)
+class History:
+    """One part's answers at one moment.
+
+    Attributes:
+        revision: A count of every answer and undo so far. It never repeats.
+        log: The answers that were not undone, oldest first.
+    """
+
+    revision: int
+    log: tuple[Answer, ...]
+
+    @property
+    def latest(self) -> dict[str, Answer]:
+        """The last word on each object, by its key, in the order that they were first asked about."""
+        return {answer.key: answer for answer in self.log}
+
+
+class AnswerStore:
+    """The answers about every part of a workdir. Threads and processes may share it.
+
+    A change is on disk when its call returns. It names the revision that it replies to, so it cannot happen twice.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._transaction() as database:
+            (application,) = database.execute("PRAGMA application_id").fetchone()
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            elif application != _APPLICATION_ID:
+                raise InputError(f"{path}: this is some other program's database, not vcjax's answers.")
+            elif version != FORMAT_VERSION:
+                raise InputError(f"{path}: the answers have format {version}, and this vcjax reads {FORMAT_VERSION}.")
+
+    def parts(self) -> list[str]:
+        """The parts that have answers, in the order that they were first asked about."""
+        with self._transaction() as database:
+            rows = database.execute("SELECT part FROM answers WHERE NOT undone GROUP BY part ORDER BY min(id)")
+            return [part for (part,) in rows]
+
+    def history(self, part: str) -> History:
+        with self._transaction() as database:
+            rows = database.execute(
+                "SELECT photo, name, region, kind, boxes, template, mirrored FROM answers "
+                "WHERE part = ? AND NOT undone ORDER BY id",
+                (part,),
+            )
+            log = tuple(_from_row(*row) for row in rows)
+            return History(_revision(database, part), log)
+
+    def add(self, part: str, answer: Answer, *, revision: int) -> None:
+        name = json.dumps(answer.name)  # A file's name need not be valid Unicode, and SQLite's text must be.
+        row = (part, answer.photo, name, json.dumps(answer.region), answer.kind.value, json.dumps(answer.boxes))
+        with self._change(part, revision) as database:
+            database.execute(
+                "INSERT INTO answers (part, photo, name, region, kind, boxes, template, mirrored) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, answer.template, answer.mirrored),
+            )
+
+    def undo(self, part: str, *, revision: int) -> None:
+        """Takes back the last answer, if there is one."""
+        with self._change(part, revision) as database:
+            database.execute(
+                "UPDATE answers SET undone = 1 WHERE id = (SELECT max(id) FROM answers WHERE part = ? AND NOT undone)",
+                (part,),
+            )
+
+    @contextlib.contextmanager
+    def _change(self, part: str, revision: int) -> Iterator[sqlite3.Connection]:
+        with self._transaction() as database:
+            if _revision(database, part) != revision:
+                raise StaleQuestionError("The answers have changed since this was asked, so it was not recorded.")
+            yield database
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with contextlib.closing(sqlite3.connect(self._path, timeout=30, isolation_level=None)) as database:
+                database.execute("PRAGMA synchronous = EXTRA")
+                database.execute("BEGIN IMMEDIATE")
+                yield database
+                database.execute("COMMIT")
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self._path}: cannot use the answers: {error}.") from None
+
+
+def _revision(database: sqlite3.Connection, part: str) -> int:
+    return database.execute(
+        "SELECT count(*) + coalesce(sum(undone), 0) FROM answers WHERE part = ?", (part,)
+    ).fetchone()[0]
+
+
+def _from_row(photo: str, name: str, region: str, kind: str, boxes: str, template: int | None, mirrored: int) -> Answer:
+    corners = tuple(tuple(box) for box in json.loads(boxes))
+    return Answer(photo, json.loads(name), tuple(json.loads(region)), Kind(kind), corners, template, bool(mirrored))

@@ -1,0 +1,139 @@
+"""Parsing many objects with one And-Or graph after another."""
+
+import functools
+import tempfile
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from vcjax import aog
+from vcjax.aog import Responses, Template, Weights
+from vcjax.aog.parsing import choose_template
+from vcjax.aog.responses import Moments
+from vcjax.geometry import Lattice
+from vcjax.methods.base import Params
+from vcjax.pipeline import batching, files
+from vcjax.pipeline.cache import cache_folder
+from vcjax.pipeline.features import Extractor
+from vcjax.pipeline.progress import track
+from vcjax.pipeline.questions.learner import Predictions
+from vcjax.pipeline.questions.pool import Subject
+from vcjax.pipeline.views import OBJECT_SIDE, View
+
+_BLOCK = 16  # Objects parsed in one call. It is fixed, so a pool of any size compiles once.
+
+
+class _Parsed(NamedTuple):
+    """One branch's parse of every object, and then of every mirror image."""
+
+    scores: Float[np.ndarray, "2 objects"]
+    boxes: Float[np.ndarray, "2 objects 4"]
+
+
+def both_sides(subjects: Sequence[Subject]) -> list[View]:
+    return [View.warped(subject.photo, subject.region, mirror=side) for subject in subjects for side in (False, True)]
+
+
+class GraphFinder:
+    """Keeps the responses of some objects and their mirror images, and each branch's parse of them.
+
+    The responses take 8 MB an object with VGG-16, so they lie in a nameless file, and the system pages them in.
+    """
+
+    def __init__(
+        self, extractor: Extractor, subjects: Sequence[Subject], moments: Sequence[Moments], weights: Weights
+    ) -> None:
+        self._views = both_sides(subjects)
+        self._weights = weights
+        self._lattices = [extractor.lattice(layer) for layer in extractor.layers]
+        self._parsed: dict[str, _Parsed] = {}
+        padded = -(-len(self._views) // _BLOCK) * _BLOCK
+        self._codes = [
+            _scratch((padded, extractor.channels(layer), *extractor.shape(self._views[0], layer)))
+            for layer in extractor.layers
+        ]
+        extractor.prepare(self._views)
+        loaded = batching.prefetch(
+            lambda view: [extractor.read(view, layer) for layer in extractor.layers], self._views
+        )
+        for index, features in enumerate(track(loaded, "Normalising responses", len(self._views))):
+            for codes, layer in zip(self._codes, _normalize(features, moments, tuple(self._lattices)), strict=True):
+                codes[index] = layer.codes
+
+    def view(self, index: int, mirrored: bool) -> View:
+        return self._views[2 * index + mirrored]
+
+    def responses(self, index: int, mirrored: bool) -> list[Responses]:
+        return self._select(2 * index + mirrored)
+
+    def parse(self, graph: Sequence[Template]) -> aog.Parse:
+        """Parses every object, with only those branches that the last graph lacked."""
+        keys = [files.fingerprint([leaf.tolist() for leaf in jax.tree.leaves(template)]) for template in graph]
+        self._parsed = {
+            key: self._parsed.get(key) or self._parse_branch(template)
+            for key, template in zip(keys, graph, strict=True)
+        }
+        scores, boxes = (np.stack(field) for field in zip(*(self._parsed[key] for key in keys), strict=True))
+        return choose_template(scores, boxes, width=OBJECT_SIDE)
+
+    def find(self, model: Params) -> Predictions:
+        numbers, graph = unpack_graph(model, self._lattices)
+        parse = self.parse(graph)
+        boxes = [view.to_photo(box.astype(float)) for view, box in zip(self._views[::2], parse.box, strict=True)]
+        scores = 0.5 + np.tanh((parse.score - model["cut"]) / model["spread"]) / 2
+        return Predictions(np.array(boxes)[:, None], scores[:, None], np.array(numbers)[parse.template], parse.mirrored)
+
+    def _parse_branch(self, template: Template) -> _Parsed:
+        blocks = (self._select(slice(start, start + _BLOCK)) for start in range(0, len(self._views), _BLOCK))
+        branches = [aog.parse_branch(template, block, weights=self._weights) for block in blocks]
+        scores = np.concatenate([branch.score for branch in branches])[: len(self._views)]
+        boxes = np.concatenate([branch.box for branch in branches])[: len(self._views)]
+        return _Parsed(scores.reshape(-1, 2).T, boxes.reshape(-1, 2, 4).swapaxes(0, 1))
+
+    def _select(self, views: int | slice) -> list[Responses]:
+        return [Responses(codes[views], lattice) for codes, lattice in zip(self._codes, self._lattices, strict=True)]
+
+
+def pack_graph(graph: dict[int, Template]) -> Params:
+    """The templates, by number, as the nested dicts that a checkpoint holds."""
+    return {
+        str(number): {
+            "size": template.size,
+            "layers": {str(depth): _arrays(patterns) for depth, patterns in enumerate(template.layers)},
+        }
+        for number, template in graph.items()
+    }
+
+
+def unpack_graph(model: Params, lattices: Sequence[Lattice]) -> tuple[list[int], list[Template]]:
+    numbers = sorted(map(int, model["templates"]))
+    graph = [
+        Template(
+            tuple(
+                aog.Patterns(**packed["layers"][str(depth)], lattice=lattice) for depth, lattice in enumerate(lattices)
+            ),
+            packed["size"],
+        )
+        for packed in (model["templates"][str(number)] for number in numbers)
+    ]
+    return numbers, graph
+
+
+def _arrays(patterns: aog.Patterns) -> Params:
+    return {name: value for name, value in vars(patterns).items() if name != "lattice"}
+
+
+@functools.partial(jax.jit, static_argnames="lattices")
+def _normalize(
+    features: Sequence[jax.Array], moments: Sequence[Moments], lattices: Sequence[Lattice]
+) -> list[Responses]:
+    return [aog.normalize(*layer) for layer in zip(features, moments, lattices, strict=True)]
+
+
+def _scratch(shape: tuple[int, ...]) -> np.ndarray:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        return np.asarray(np.memmap(file, np.int8, "w+", shape=shape))

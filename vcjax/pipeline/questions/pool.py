@@ -1,0 +1,55 @@
+"""The objects that can be asked about."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+
+from vcjax.data.example import Box, Example
+from vcjax.data.photo import Photo
+from vcjax.geometry import boxes
+from vcjax.pipeline.questions.answers import object_key
+from vcjax.pipeline.views import View
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """One object, or a whole photo. It carries no labels, so nothing that learns from it can peek at them."""
+
+    photo: Photo
+    region: Box
+
+    @property
+    def key(self) -> str:
+        return object_key(self.photo.digest, self.region)
+
+
+def subjects_of(example: Example, *, whole: bool) -> list[Subject]:
+    """Each object of a photo; or the photo itself, if it has no object boxes or is wanted `whole`."""
+    crops = [] if whole else [label.box for label in example.objects if not label.ignore]
+    return [Subject(example.photo, View.of(example.photo, crop).crop) for crop in crops or [None]]
+
+
+def make_pool(examples: Iterable[Example], *, whole: bool) -> list[Subject]:
+    """The subjects of many photos. Copies of a photo count once."""
+    pool: dict[str, Subject] = {}
+    for example in examples:
+        for subject in subjects_of(example, whole=whole):
+            pool.setdefault(subject.key, subject)
+    return list(pool.values())
+
+
+def true_boxes(example: Example, subject: Subject, part: str) -> np.ndarray | None:
+    """The labelled boxes of a part on one of a photo's subjects, or None if nobody looked for it."""
+    if part not in example.labelled:
+        return None
+    whole = subject.region == (0, 0, example.photo.width, example.photo.height)
+
+    def belongs(box: Box, instance: int | None) -> bool:
+        if instance is not None:
+            return View.of(example.photo, example.objects[instance].box).crop == subject.region
+        center = boxes.centers(np.array(box))
+        return bool(np.all((subject.region[:2] <= center) & (center <= subject.region[2:])))
+
+    labels = [label for label in example.parts if label.name == part and not label.ignore]
+    return np.reshape([label.box for label in labels if whole or belongs(label.box, label.instance)], (-1, 4))
