@@ -1,0 +1,1 @@
+"""A light model on frozen features."""
