@@ -1,66 +1,40 @@
 """Drawn vehicles with labelled parts, for trying vcjax without a data set."""
 
-import dataclasses
-import json
-import random
+import os
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageDraw, ImageOps
-
-from vcjax.data.example import Label
-from vcjax.data.vehicles import props, scenery, vehicle
-from vcjax.data.vehicles.canvas import Canvas
-from vcjax.data.vehicles.design import HEIGHT, KINDS, design
+from vcjax.data import owned
+from vcjax.data.example import Dataset, Example
+from vcjax.data.export import write_coco
+from vcjax.data.photo import Photo
+from vcjax.data.vehicles.picture import draw
+from vcjax.data.vehicles.vehicle import PARTS
+from vcjax.errors import require_range
 
 __all__ = ["write"]
 
 
-def write(folder: str | Path, count: int, *, seed: int, occluded: bool = False) -> Path:
-    """Draws vehicles into `folder`, as `images/` and a COCO `annotations.json`, and returns the latter's path."""
-    folder = Path(folder)
-    (folder / "images").mkdir(parents=True, exist_ok=True)
-    ids = {name: number for number, name in enumerate(vehicle.PARTS, 1)}
-    images, annotations = [], []
-    for number in range(1, count + 1):
-        picture, parts = _draw(seed, number, occluded)
-        name = f"images/{number:04}.png"
-        picture.save(folder / name, compress_level=1)
-        images.append({"id": number, "file_name": name, "width": picture.width, "height": picture.height})
-        for part in parts:
-            x0, y0, x1, y1 = part.box
-            bbox = [round(value, 1) for value in (x0, y0, x1 - x0, y1 - y0)]
-            entry = {"image_id": number, "category_id": ids[part.name], "bbox": bbox, "area": bbox[2] * bbox[3]}
-            hidden = {"occluded_fraction": round(part.hidden, 3)} if part.hidden is not None else {}
-            annotations.append({"id": len(annotations) + 1, **entry, "iscrowd": 0, **hidden})
-    categories = [{"id": number, "name": name} for name, number in ids.items()]
-    path = folder / "annotations.json"
-    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
-    return path
+def write(folder: str | os.PathLike[str], count: int, *, seed: int, occluded: bool = False) -> Path:
+    """Draws side views of cars, pickups, vans and buses, 224 pixels high, with tight boxes round five parts.
 
+    Args:
+        folder: Where to write `images/` and `annotations.json`. Only an earlier call's files are replaced.
+        count: How many to draw. A larger count adds to the vehicles of a smaller one.
+        seed: Decides the vehicles, which are the same whether `occluded` or not. Test on another seed's.
+        occluded: Whether props hide 30 to 60% of each body. Hidden parts stay labelled, with `occluded_fraction`.
 
-def _draw(seed: int, number: int, occluded: bool) -> tuple[Image.Image, list[Label]]:
-    rng = random.Random(f"{seed}/{number}")
-    plan = design(rng, list(KINDS)[(number - 1) % len(KINDS)])  # in turn, so that a small set has every kind
-    faces_left = rng.random() < 0.5
-    canvas = Canvas("RGB", plan.kind.width, HEIGHT)
-    scenery.paint(canvas, rng)
-    parts = vehicle.paint(canvas, rng, plan)
-    picture = canvas.finished()
-    if occluded:
-        body = Image.new("1", picture.size)
-        ImageDraw.Draw(body).polygon(plan.outline.ravel().tolist(), 1)
-        layer = props.in_front_of(rng, np.asarray(body))
-        picture.paste(layer, mask=layer)
-        cover = props.covered(layer)
-        for i, part in enumerate(parts):
-            x0, y0, x1, y1 = map(round, part.box)
-            parts[i] = dataclasses.replace(part, hidden=float(cover[y0:y1, x0:x1].mean()))
-    if faces_left:
-        return ImageOps.mirror(picture), [_mirrored(part, picture.width) for part in parts]
-    return picture, parts
-
-
-def _mirrored(part: Label, width: int) -> Label:
-    x0, y0, x1, y1 = part.box
-    return dataclasses.replace(part, box=(width - x1, y0, width - x0, y1))
+    Returns:
+        The path of the COCO file.
+    """
+    require_range("count", count, 1, 10**6)
+    folder, names = Path(folder).expanduser(), [f"images/{number:04}.png" for number in range(1, count + 1)]
+    with owned.replacing(folder, [*names, "annotations.json"]) as aside:
+        examples = []
+        for number, name in enumerate(names, 1):
+            picture, parts = draw(seed, number, occluded=occluded)
+            picture.save(aside / name, compress_level=1)
+            photo = Photo.from_path(aside / name, name)
+            examples.append(Example(number, photo, tuple(parts), labelled=frozenset(PARTS)))
+        ids = {name: id for id, name in enumerate(PARTS, 1)}
+        write_coco(Dataset(str(folder), "coco", tuple(examples), ids), aside / "annotations.json")
+    return folder / "annotations.json"

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from vcjax.data import owned
+from vcjax.errors import InputError
+
+
+def write(folder, files):
+    with owned.replacing(folder, list(files)) as aside:
+        for name, text in files.items():
+            (aside / name).write_text(text)
+
+
+def contents(folder):
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != owned.RECORD]
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
+
+
+def test_a_rerun_replaces_its_own_files_and_keeps_all_others(tmp_path):
+    write(tmp_path, {"a/kept": "1", "a/stale": "1", "a/edited": "1"})
+    (tmp_path / "a/notes").write_text("mine")
+    (tmp_path / "a/edited").write_text("mine")
+    write(tmp_path, {"a/kept": "2"})
+    assert contents(tmp_path) == {"a/kept": "2", "a/notes": "mine", "a/edited": "mine"}
+
+
+@pytest.mark.parametrize(("name", "cause"), [("old", "was changed"), ("new", "did not write"), ("a", "not a folder")])
+def test_a_file_in_the_way_is_refused_before_any_work(tmp_path, name, cause):
+    write(tmp_path, {"old": "1"})
+    (tmp_path / name).write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"), owned.replacing(tmp_path, ["old", "new", "a/b/c"]):
+        pytest.fail("the work began")
+    assert contents(tmp_path) == before
+
+
+def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
+    with pytest.raises(InputError, match="did not write"), owned.replacing(tmp_path, ["a"]) as aside:
+        (aside / "a").write_text("1")
+        (tmp_path / "a").write_text("mine")
+    assert contents(tmp_path) == {"a": "mine"}
+
+
+def test_failed_work_leaves_the_earlier_files(tmp_path):
+    write(tmp_path, {"a": "1"})
+    with pytest.raises(KeyboardInterrupt), owned.replacing(tmp_path, ["a"]) as aside:
+        (aside / "a").write_text("2")
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == {"a": "1"}
+
+
+def test_a_rerun_recovers_from_an_interruption_among_the_moves(tmp_path, monkeypatch):
+    write(tmp_path, {"a": "1", "b": "1"})
+    move = Path.replace
+
+    def interrupted(path, target):
+        if path.name == "b":
+            raise KeyboardInterrupt
+        return move(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", interrupted)
+        write(tmp_path, {"a": "2", "b": "2"})
+    assert contents(tmp_path) == {"a": "2"}
+    write(tmp_path, {"a": "3", "b": "3"})
+    assert contents(tmp_path) == {"a": "3", "b": "3"}
+
+
+def test_a_record_that_names_a_file_outside_the_folder_is_refused(tmp_path):
+    write(tmp_path, {"a": "1"})
+    record = json.loads((tmp_path / owned.RECORD).read_text())
+    record["files"][0][0] = "../a"
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / owned.RECORD).write_text(json.dumps(record))
+    with pytest.raises(InputError, match="damaged"):
+        write(tmp_path / "out", {"b": "1"})
+    assert contents(tmp_path) == {"a": "1"}
