@@ -5,44 +5,54 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vcjax.backbones.batching import on_cpu
+from vcjax.backbones.precision import product
 
 Maps = Float[Array, "n rows columns inputs"]
 Kernel = Float[Array, "3 3 inputs outputs"]
 Convolved = Float[Array, "n rows columns outputs"]
 
+# F(4, 3) of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks": y = A^T [(G g) * (B^T d)].
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32) / 24
+_A_T = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32)
+
+# With fewer input channels, the transforms cost more than they save.
+_LEAST_WINOGRAD_CHANNELS = 16
 
 
 def convolve(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
     """Cross-correlates, with a border of zeros."""
-    if kernel.shape[2] < 16:
-        return native(maps, kernel)
-    return jax.lax.platform_dependent(maps, kernel, cpu=winograd, default=native)
+    if not on_cpu():
+        return native(maps, kernel, precision)
+    return winograd(maps, kernel) if kernel.shape[2] >= _LEAST_WINOGRAD_CHANNELS else native(maps, kernel, "float32")
 
 
-def native(maps: Maps, kernel: Kernel) -> Convolved:
+def native(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
+    # The result has the factors' type, since JAX cannot differentiate a convolution that widens it.
     return jax.lax.conv_general_dilated(
-        maps, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"), precision="highest"
-    )
-
-
-def _forward(d: list[Array]) -> list[Array]:
-    a, b, c, e = d[4] - 4 * d[2], d[3] - 4 * d[1], d[4] - d[2], 2 * (d[3] - d[1])
-    return [4 * d[0] - 5 * d[2] + d[4], a + b, a - b, c + e, c - e, 4 * d[1] - 5 * d[3] + d[5]]
-
-
-def _backward(m: list[Array]) -> list[Array]:
-    a, b, c, d = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
-    return [m[0] + a + c, b + 2 * d, a + 4 * c, b + 8 * d + m[5]]
+        maps.astype(precision),
+        kernel.astype(precision),
+        window_strides=(1, 1),
+        padding="SAME",
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        precision="highest",
+    ).astype(jnp.float32)
 
 
 def winograd(maps: Maps, kernel: Kernel) -> Convolved:
+    """Makes each 4 x 4 tile of the result from 6 x 6 inputs with 36 products, a quarter of the usual number."""
     n, rows, columns, inputs = maps.shape
-    r, c = -(-rows // 4), -(-columns // 4)
-    u = jnp.einsum("pk,kio->pio", np.kron(_G, _G), kernel.reshape(9, inputs, -1))
-    x = jnp.pad(maps, ((0, 0), (1, 4 * r + 1 - rows), (1, 4 * c + 1 - columns), (0, 0)))
-    x = jnp.stack(_forward([x[:, i : i + 4 * r - 3 : 4] for i in range(6)]))
-    x = jnp.stack(_forward([x[:, :, :, i : i + 4 * c - 3 : 4] for i in range(6)]), axis=1)
-    m = (x.reshape(36, -1, inputs) @ u).reshape(6, 6, n, r, c, -1)
-    m = jnp.stack(_backward(list(m)), axis=3)
-    return jnp.stack(_backward(list(m)), axis=4).reshape(n, 4 * r, 4 * c, -1)[:, :rows, :columns]
+    down, across = -(-rows // 4), -(-columns // 4)
+    padded = jnp.pad(maps, ((0, 0), (1, 4 * down + 1 - rows), (1, 4 * across + 1 - columns), (0, 0)))
+    tiles = _transform_tiles(_transform_tiles(padded, axis=2), axis=2).reshape(36, -1, inputs)
+    filters = product("pk,kio->pio", np.kron(_G, _G), kernel.reshape(9, inputs, -1))
+    products = product("pti,pio->pto", tiles, filters)
+    result = product("qp,pto->qto", np.kron(_A_T, _A_T), products).reshape(4, 4, n, down, across, -1)
+    return result.transpose(2, 3, 0, 4, 1, 5).reshape(n, 4 * down, 4 * across, -1)[:, :rows, :columns]
+
+
+def _transform_tiles(maps: Array, axis: int) -> Array:
+    """B^T d, on a new first axis, for the windows d of six values that start at every fourth place along `axis`."""
+    d = [jax.lax.slice_in_dim(maps, start, maps.shape[axis] - 5 + start, 4, axis) for start in range(6)]
+    a, b, c, e = d[4] - 4 * d[2], d[3] - 4 * d[1], d[4] - d[2], 2 * (d[3] - d[1])
+    return jnp.stack([4 * d[0] - 5 * d[2] + d[4], a + b, a - b, c + e, c - e, 4 * d[1] - 5 * d[3] + d[5]])

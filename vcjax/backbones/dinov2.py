@@ -10,21 +10,36 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import Checkpoint
 from vcjax.backbones.network import Layer, Network, Params
 from vcjax.backbones.padding import valid_cells
+from vcjax.backbones.precision import product
 from vcjax.geometry import Lattice
 
 Tokens = Float[Array, "n tokens width"]
+Heads = Float[Array, "n heads tokens head_width"]
 
 # Every token sees the whole image. This nominal field, for showing patches, is that of VGG-16's pool4.
 _FIELD_IN_CELLS = 100 / 16
+
+
+class Dense(nn.Module):
+    outputs: int
+    precision: str
+
+    @nn.compact
+    def __call__(self, inputs: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (inputs.shape[-1], self.outputs))
+        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        return product("...i,io->...o", inputs, kernel, self.precision) + bias
 
 
 class Block(nn.Module):
     heads: int
     mlp_ratio: int
     epsilon: float
+    precision: str
 
     @nn.compact
     def __call__(self, tokens: Tokens, valid: Bool[Array, "n tokens"]) -> Tokens:
@@ -34,16 +49,26 @@ class Block(nn.Module):
             return nn.LayerNorm(self.epsilon, use_fast_variance=False, name=name)(inputs)
 
         def dense(name: str, outputs: int, inputs: Array) -> Array:
-            return nn.Dense(outputs, precision="highest", name=name)(inputs)
+            return Dense(outputs, self.precision, name=name)(inputs)
 
         qkv = dense("qkv", 3 * width, normalized("norm1", tokens)).reshape(n, length, 3, self.heads, -1)
-        queries, keys, values = qkv.transpose(2, 0, 3, 1, 4)
-        scores = jnp.einsum("nhqd,nhkd->nhqk", queries / math.sqrt(queries.shape[-1]), keys, precision="highest")
-        weights = jax.nn.softmax(jnp.where(valid[:, None, None], scores, -jnp.inf))
-        attended = jnp.einsum("nhqk,nhkd->nqhd", weights, values, precision="highest").reshape(tokens.shape)
-        tokens += dense("projection", width, attended)
-        hidden = nn.gelu(dense("fc1", self.mlp_ratio * width, normalized("norm2", tokens)), approximate=False)
+        attended = _attend(*qkv.transpose(2, 0, 3, 1, 4), valid, self.precision)
+        tokens += dense("projection", width, attended.swapaxes(1, 2).reshape(tokens.shape))
+        hidden = _gelu(dense("fc1", self.mlp_ratio * width, normalized("norm2", tokens)))
         return tokens + dense("fc2", width, hidden)
+
+
+def _attend(queries: Heads, keys: Heads, values: Heads, valid: Bool[Array, "n tokens"], precision: str) -> Heads:
+    scores = product("nhqd,nhkd->nhqk", queries / math.sqrt(queries.shape[-1]), keys, precision)
+    scores += jnp.where(valid, 0.0, -jnp.inf)[:, None, None]
+    # The softmax divides last, when there are far fewer values to divide.
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+    return product("nhqk,nhkd->nhqd", weights, values, precision) / weights.sum(-1, keepdims=True)
+
+
+def _gelu(x: Array) -> Array:
+    """The exact GELU. `nn.gelu` goes through erfc, which takes three times as long on a CPU."""
+    return 0.5 * x * (1 + jax.lax.erf(x * math.sqrt(0.5)))
 
 
 class DINOv2(Network):
@@ -72,7 +97,7 @@ class DINOv2(Network):
         patches = patches.reshape(n, rows, self.patch, columns, -1).swapaxes(2, 3).reshape(n, rows, columns, -1)
         initial = nn.initializers.normal(0.02)
         positions = self.param("positions", initial, (self.trained_grid, self.trained_grid, self.width))
-        cells = nn.Dense(self.width, precision="highest", name="embedding")(patches)
+        cells = Dense(self.width, self.precision, name="embedding")(patches)
         cells += _resize_positions(positions, extents, rows, columns)
 
         class_token = jnp.broadcast_to(self.param("class_token", initial, (self.width,)), (n, 1, self.width))
@@ -80,12 +105,13 @@ class DINOv2(Network):
         valid = jnp.pad(valid_cells(extents, rows, columns).reshape(n, -1), ((0, 0), (1, 0)), constant_values=True)
 
         # The blocks' parameters are stacked, so that XLA compiles one block instead of twelve.
-        block = Block(self.heads, self.mlp_ratio, self.epsilon, parent=None)
+        block = Block(self.heads, self.mlp_ratio, self.epsilon, self.precision, parent=None)
         init_block = jax.vmap(lambda key: block.init(key, tokens, valid)["params"])
         blocks = self.param("blocks", lambda key: init_block(jax.random.split(key, self.depth)))
 
         def run_block(index: Array, tokens: Tokens) -> Tokens:
-            return block.bind({"params": jax.tree.map(lambda stack: stack[index], blocks)})(tokens, valid)
+            variables = {"params": jax.tree.map(lambda stack: stack[index], blocks)}
+            return photo_by_photo(lambda *photo: block.bind(variables)(*photo), tokens, valid)
 
         outputs = {}
         done = 0

@@ -1,11 +1,13 @@
 """The convolutions of VGG-16 (Simonyan and Zisserman, 2015), ported from torchvision's layout."""
 
+import functools
 from collections.abc import Mapping
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import Checkpoint
 from vcjax.backbones.convolution import convolve
 from vcjax.backbones.network import Layer, Network, Params
@@ -31,15 +33,15 @@ def _list_layers() -> dict[str, Layer]:
 # A layer's position here is also its index in torchvision's `features`.
 _LAYERS = _list_layers()
 
+# The channels into and out of each convolution.
+_CONVOLUTIONS = {
+    name: (inputs, layer.channels)
+    for (name, layer), inputs in zip(_LAYERS.items(), [3, *(layer.channels for layer in _LAYERS.values())], strict=False)
+    if name.startswith("conv")
+}
 
-class Conv3x3(nn.Module):
-    channels: int
-    precision: str
-
-    @nn.compact
-    def __call__(self, maps: Float[Array, "n rows columns inputs"]) -> Float[Array, "n rows columns channels"]:
-        kernel = self.param("kernel", nn.initializers.he_normal(), (3, 3, maps.shape[-1], self.channels))
-        return convolve(maps, kernel, self.precision) + self.param("bias", nn.initializers.zeros, (self.channels,))
+# Before this layer the maps are larger than the kernels. From it on, a batch should share the work on each kernel.
+_FIRST_BATCHED = list(_LAYERS).index("conv4_1")
 
 
 class VGG16(Network):
@@ -55,21 +57,30 @@ class VGG16(Network):
     def __call__(
         self, pixels: Float[Array, "n height width 3"], sizes: Int[Array, "n 2"], layers: tuple[str, ...]
     ) -> dict[str, Float[Array, "n _rows _columns _channels"]]:
-        maps = pixels
-        outputs: dict[str, Array] = {}
-        for name, (lattice, channels) in _LAYERS.items():
-            if outputs.keys() == set(layers):
-                break
-            if name.startswith("conv"):
-                # Past a photo's edge the kernel must meet zeros, as it would if the photo were alone.
-                maps = Conv3x3(channels, self.precision, name=name)(zero_padding(maps, sizes // int(lattice.stride)))
-            elif name.startswith("relu"):
-                maps = nn.relu(maps)
-            else:
-                maps = _max_pool(maps)
-            if name in layers:
-                outputs[name] = maps
-        return outputs
+        params = {name: self.param(name, _init_convolution, *shape) for name, shape in _CONVOLUTIONS.items()}
+
+        def run(names: list[str], maps: Array, sizes: Array) -> tuple[Array, dict[str, Array]]:
+            outputs = {}
+            for name in names:
+                if name in params:
+                    # Past a photo's edge the kernel must meet zeros, as it would if the photo were alone.
+                    maps = zero_padding(maps, sizes // int(_LAYERS[name].lattice.stride))
+                    maps = convolve(maps, params[name]["kernel"], self.precision) + params[name]["bias"]
+                else:
+                    maps = nn.relu(maps) if name.startswith("relu") else _max_pool(maps)
+                if name in layers:
+                    outputs[name] = maps
+            return maps, outputs
+
+        names = list(_LAYERS)
+        names = names[: max(map(names.index, layers)) + 1]
+        maps, early = photo_by_photo(functools.partial(run, names[:_FIRST_BATCHED]), pixels, sizes)
+        _, late = run(names[_FIRST_BATCHED:], maps, sizes)
+        return early | late
+
+
+def _init_convolution(key: Array, inputs: int, outputs: int) -> Params:
+    return {"kernel": nn.initializers.he_normal()(key, (3, 3, inputs, outputs)), "bias": jnp.zeros(outputs)}
 
 
 def _max_pool(maps: Float[Array, "n rows columns channels"]) -> Float[Array, "n rows//2 columns//2 channels"]:
@@ -79,11 +90,8 @@ def _max_pool(maps: Float[Array, "n rows columns channels"]) -> Float[Array, "n 
 
 def port(checkpoint: Checkpoint) -> tuple[Network, Params]:
     params = {}
-    inputs = 3
-    for index, (name, layer) in enumerate(_LAYERS.items()):
-        if name.startswith("conv"):
-            kernel = checkpoint.tensor(f"features.{index}.weight", layer.channels, inputs, 3, 3)
-            bias = checkpoint.tensor(f"features.{index}.bias", layer.channels)
-            params[name] = {"kernel": kernel.transpose(2, 3, 1, 0), "bias": bias}
-            inputs = layer.channels
+    for name, (inputs, outputs) in _CONVOLUTIONS.items():
+        key = f"features.{list(_LAYERS).index(name)}"
+        kernel = checkpoint.tensor(f"{key}.weight", outputs, inputs, 3, 3)
+        params[name] = {"kernel": kernel.transpose(2, 3, 1, 0), "bias": checkpoint.tensor(f"{key}.bias", outputs)}
     return VGG16(), params
