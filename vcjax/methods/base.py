@@ -32,6 +32,7 @@ class Sample:
         labelled: Which parts somebody looked for. The others give no negatives.
         ignored: The corners of regions that give no negatives, such as crowds.
         object_box: The corners of its object, or None in a whole photo.
+        photo: A number that all views of one photo share.
     """
 
     shape: tuple[int, int]
@@ -41,6 +42,7 @@ class Sample:
     labelled: Bool[np.ndarray, " parts"]
     ignored: Float[np.ndarray, "regions 4"]
     object_box: Float[np.ndarray, " 4"] | None
+    photo: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +116,10 @@ class Method:
 
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         raise NotImplementedError
+
+    def prepare(self, params: Params) -> Params:
+        """Adds what the other functions need and can be derived from `fit`'s result. It runs once, and is not stored."""
+        return params
 
     def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:
         """Scores a padded batch. It runs under `jit`, and a view's maps must not depend on its padding."""

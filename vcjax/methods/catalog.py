@@ -1,0 +1,45 @@
+"""The table of detection methods."""
+
+import dataclasses
+import pkgutil
+
+from vcjax.errors import InputError
+from vcjax.methods.base import Method
+from vcjax.methods.learned_votes import LearnedVotes
+from vcjax.methods.linear import SingleConcept, SingleFilter, Svm
+from vcjax.methods.voting import Voting
+
+METHODS: dict[str, type[Method]] = {
+    "learned_votes": LearnedVotes,
+    "voting": Voting,
+    "svm": Svm,
+    "single_concept": SingleConcept,
+    "single_filter": SingleFilter,
+}
+DEFAULT = "learned_votes"
+
+
+def is_method(name: str) -> bool:
+    return name in METHODS or ":" in name
+
+
+def section(name: str) -> str:
+    """The section of the config that holds a method's fields."""
+    if not is_method(name):
+        raise InputError(
+            f"train has no method {name!r}. Name one of {', '.join(METHODS)}, or your own as module:Class."
+        )
+    return name if name in METHODS else "custom"
+
+
+def sections(name: str) -> dict[str, type[Method]]:
+    """Every method's section, and `custom` if `name` is the user's own `module:Class`."""
+    if ":" not in name:
+        return METHODS
+    try:
+        custom = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"The method {name!r} cannot be imported: {error}. Is its folder on PYTHONPATH?") from error
+    if not (isinstance(custom, type) and issubclass(custom, Method) and dataclasses.is_dataclass(custom)):
+        raise InputError(f"The method {name!r} must be a dataclass that derives from vcjax.methods.Method.")
+    return METHODS | {"custom": custom}
