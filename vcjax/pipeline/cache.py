@@ -20,6 +20,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("VCJAX_CACHE") or platformdirs.user_cache_dir("vcjax")).expanduser()
 
 
+def compilation_folder() -> Path:
+    return cache_folder() / "compiled"
+
+
+def clear_compiled() -> None:
+    for path in compilation_folder().glob("jit_*-cache"):
+        path.unlink(missing_ok=True)
+
+
 class FeatureCache:
     """Keeps up to `limit` bytes, and drops the entries that were used least recently."""
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from vcjax import methods
 from vcjax.errors import InputError, require_range
+from vcjax.methods import Method, catalog
 from vcjax.pipeline.concepts.options import ConceptOptions
 from vcjax.pipeline.fields import Overrides, convert, flatten
 from vcjax.pipeline.options import BackboneOptions, DataOptions, ScaleOptions, TrainOptions
@@ -46,9 +46,9 @@ class Config:
         return resolve(self.to_dict(), overrides, extra={name: type(value) for name, value in self.extra.items()})
 
     @property
-    def detection_method(self) -> methods.Method:
+    def detection_method(self) -> Method:
         """The method of `train`, with its section's values."""
-        return self.extra[methods.section(self.method)]
+        return self.extra[catalog.section(self.method)]
 
 
 _SECTIONS = {name: kind for name, kind in typing.get_type_hints(Config).items() if dataclasses.is_dataclass(kind)}
@@ -65,7 +65,7 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
     seed = convert("seed", values.pop("seed", 0), int)
     require_range("seed", seed, 0, 2**32 - 1)
     method = convert("method", values.pop("method", ""), str)
-    kinds = {**_SECTIONS, **methods.sections(method), **(extra or {})}
+    kinds = {**_SECTIONS, **catalog.sections(method), **(extra or {})}
     fields = {f"{name}.{field.name}" for name, kind in kinds.items() for field in dataclasses.fields(kind)}
     for field in values.keys() - fields:
         close = difflib.get_close_matches(field, [*fields, "seed", "method"], n=1)

@@ -56,7 +56,7 @@ class Detection:
         score: How likely it is to be right, from 0 to 1.
         occlusion: How much of it is hidden, from 0 to 1, if the method can tell.
         explanation: Why, if that was asked for.
-        object_box: The object that a scale search found it on.
+        scale: The factor by which the photo was enlarged to find it.
     """
 
     part: str
@@ -64,7 +64,7 @@ class Detection:
     score: float
     occlusion: float | None = None
     explanation: Explanation | None = dataclasses.field(default=None, repr=False)
-    object_box: Box | None = dataclasses.field(default=None, repr=False)
+    scale: float | None = dataclasses.field(default=None, repr=False)
 
     @property
     def visibility(self) -> Visibility | None:
@@ -85,9 +85,14 @@ class Detector(Protocol):
         trained_on: The digests of the photos whose labels it has seen.
     """
 
-    parts: Mapping[str, int]
-    threshold: float
-    trained_on: frozenset[str]
+    @property
+    def parts(self) -> Mapping[str, int | str]: ...
+
+    @property
+    def threshold(self) -> float: ...
+
+    @property
+    def trained_on(self) -> frozenset[str]: ...
 
     def detect(self, examples: Sequence[Example], *, explain: bool = False) -> list[list[Detection]]:
         """Each example's detections, strongest first, weak ones included. It never looks at the labelled parts."""

@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,12 +61,17 @@ class Workdir:
         """Records the config, and which command's model `detect` uses from now on."""
         if devices.is_leader():
             manifest = self._manifest()
-            self._write_manifest(manifest | {"config": config, "detector": detector or manifest["detector"]})
+            used = {"command": detector, "config": config} if detector else manifest["detector"]
+            self._write_manifest(manifest | {"config": config, "detector": used})
             files.write_json(self.path / "config.json", config)
         devices.barrier()
 
-    def detector(self) -> str | None:
-        return self._manifest()["detector"]
+    def detector(self) -> tuple[str, dict[str, Any]]:
+        """The command whose model `detect` uses, and the config that it ran with."""
+        used = self._manifest()["detector"]
+        if not used:
+            raise InputError(f"{self.path} holds no model. Make one with `vcjax train` or `vcjax ask`.")
+        return used["command"], used["config"]
 
     def stages(self) -> list[str]:
         return list(self._manifest()["stages"])
@@ -81,8 +86,11 @@ class Workdir:
             raise InputError(f"{damaged} is missing or damaged. Run the command that made it again.")
         return self.path / stage["folder"] if stage else None
 
-    def stage(self, name: str, fingerprint: str, build: Build) -> Path:
-        """The folder of a stage, which is built unless an intact one has the same inputs. Call it while `writing`."""
+    def stage(self, name: str, fingerprint: str, build: Build, *, outdates: Sequence[str] = ()) -> Path:
+        """The folder of a stage, which is built unless an intact one has the same inputs. Call it while `writing`.
+
+        Building it discards the stages that it `outdates`.
+        """
         old = self._manifest()["stages"].get(name)
         if old and old["fingerprint"] == fingerprint:
             if not (damaged := self._damaged_file(old)):
@@ -95,21 +103,28 @@ class Workdir:
             aside = unfinished / fingerprint / uuid.uuid4().hex
             aside.mkdir(parents=True)
             write(aside)
-            self._enter(name, fingerprint, aside)
+            self._enter(name, fingerprint, aside, outdates)
             shutil.rmtree(unfinished)
         devices.barrier()
         return self.path / self._manifest()["stages"][name]["folder"]
 
-    def _enter(self, name: str, fingerprint: str, aside: Path) -> None:
-        manifest = self._manifest()
+    def discard(self, name: str) -> None:
+        if devices.is_leader():
+            self._replace([name], {})
+        devices.barrier()
+
+    def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str]) -> None:
         digests = {path.relative_to(aside).as_posix(): _digest(path) for path in aside.rglob("*") if path.is_file()}
         folder = f"{name}-{aside.name[:8]}"
         aside.rename(self.path / folder)
-        old = manifest["stages"].get(name)
-        manifest["stages"][name] = {"fingerprint": fingerprint, "folder": folder, "files": digests}
-        self._write_manifest(manifest)
-        if old:
-            self._delete(old)
+        self._replace([name, *outdates], {name: {"fingerprint": fingerprint, "folder": folder, "files": digests}})
+
+    def _replace(self, names: Sequence[str], new: dict[str, Any]) -> None:
+        manifest = self._manifest()
+        old = [manifest["stages"].pop(name) for name in names if name in manifest["stages"]]
+        self._write_manifest(manifest | {"stages": manifest["stages"] | new})
+        for stage in old:
+            self._delete(stage)
 
     def _delete(self, stage: dict[str, Any]) -> None:
         folder = (self.path / stage["folder"]).resolve()

@@ -1,0 +1,1 @@
+"""Learning a dictionary of concepts from views, and measuring it."""

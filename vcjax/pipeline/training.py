@@ -1,0 +1,75 @@
+"""Training: a dictionary, a method fitted on it, and scores calibrated on held-out photos."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+from vcjax.concepts import Dictionary
+from vcjax.methods.base import Params, TrainingSet
+from vcjax.pipeline import checkpoint, evaluation, exemplars, files
+from vcjax.pipeline.calibration import Calibration
+from vcjax.pipeline.concepts.learning import dictionary_inputs, learn_dictionary
+from vcjax.pipeline.config import Config
+from vcjax.pipeline.detector import PartDetector
+from vcjax.pipeline.driver import Driver
+from vcjax.pipeline.features import Extractor
+from vcjax.pipeline.finding import Finder
+from vcjax.pipeline.plan import Plan
+from vcjax.pipeline.progress import log
+
+_MOST_PHOTOS_TO_CALIBRATE = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """The steps of `train`, and the fingerprint of what decides each."""
+
+    config: Config
+    plan: Plan
+    extractor: Extractor
+
+    @property
+    def dictionary_fingerprint(self) -> str:
+        views = [view.key for view in self.plan.plain_views()]
+        features = self.extractor.backbone.fingerprint, self.extractor.layer
+        return files.fingerprint(self.config.seed, features, views, dictionary_inputs(self.config.concepts))
+
+    @property
+    def model_fingerprint(self) -> str:
+        method = self.config.method, self.config.detection_method
+        return files.fingerprint(self.dictionary_fingerprint, self.plan.fingerprint, method)
+
+    def build_dictionary(self, driver: Driver) -> Callable[[Path], None]:
+        views = self.plan.plain_views()
+        self.extractor.prepare(views)
+        log.info("Learning concepts from %d views.", len(views))
+        dictionary = learn_dictionary(self.config.seed, self.extractor, views, self.config.concepts, driver)
+        dictionary = jax.device_get(dictionary)
+
+        def write(folder: Path) -> None:
+            checkpoint.save(folder / "arrays", {"concepts": dictionary.centers})
+            exemplars.save(folder, exemplars.nearest_patches(self.extractor, dictionary, views))
+
+        return write
+
+    def fit(self, dictionary_folder: Path, driver: Driver) -> tuple[PartDetector, Params]:
+        """The detector, and the parameters to store."""
+        plan, method = self.plan, self.config.detection_method
+        dictionary = Dictionary(jax.device_put(checkpoint.load(dictionary_folder / "arrays")["concepts"]))
+        views, samples = plan.samples(self.extractor, augment=method.augments)
+        self.extractor.prepare(views)
+        log.info("Training %s on %d views of %d photos.", self.config.method, len(views), len(plan.training))
+        training = TrainingSet(samples, self.extractor.lattice(), len(plan.parts), dictionary)
+        # The round trip frees the result from the mesh of all processes, each of which detects on its own devices.
+        params = jax.device_get(method.fit(jax.random.key(self.config.seed), training, driver))
+
+        finder = Finder(self.extractor, method, method.prepare(jax.device_put(params)), dictionary)
+        trained_on = frozenset(example.photo.digest for example in plan.training)
+        detector = PartDetector(finder, plan.parts, plan.resolution, plan.cropped, trained_on=trained_on)
+        if not plan.held_out:
+            log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
+        examples = plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE]
+        rankings = evaluation.rank(examples, detector.detect(examples), plan.parts)
+        return dataclasses.replace(detector, calibration=Calibration.fit([*rankings.values()])), params
