@@ -1,8 +1,19 @@
+import os
 from pathlib import Path
 
+import jax
 import pytest
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from tests.backbones.tiny import write_tiny_dinov2
+from vcjax.data import vehicles
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+SHARED = CHECKOUT.parent / "shared"
+
+# Most of the suite's time goes to compiling. Commands that tests start inherit the setting.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(CHECKOUT / ".jax_cache"))
+jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +22,22 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip(f"the real data is not in {SHARED}")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_feature_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VCJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """A folder for `backbone.weights`: a DINOv2 small enough to train on in seconds."""
+    return write_tiny_dinov2(tmp_path_factory.mktemp("weights"))
+
+
+@pytest.fixture(scope="session")
+def vehicles_data(tmp_path_factory):
+    """A folder of 12 drawn, labelled vehicles. Do not change it."""
+    return vehicles.write(tmp_path_factory.mktemp("vehicles") / "data", 12, seed=0).parent

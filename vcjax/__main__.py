@@ -1,0 +1,5 @@
+import sys
+
+from vcjax.cli import main
+
+sys.exit(main())

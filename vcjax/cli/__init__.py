@@ -1,0 +1,54 @@
+"""The command line. A command's module has `add_arguments` and `run`, and imports nothing heavy until `run`."""
+
+import argparse
+import importlib
+import importlib.metadata
+import logging
+import sys
+from collections.abc import Sequence
+
+from vcjax.cli import flags, runtime
+from vcjax.errors import InputError
+
+_COMMANDS = (
+    "demo",
+    "train",
+    "detect",
+    "evaluate",
+    "run",
+    "cache",
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status: 2 for a fault in the input, 1 for one of the system."""
+    parser = _parser()
+    try:
+        rest, fields = flags.take_config_fields(sys.argv[1:] if arguments is None else arguments)
+        args = parser.parse_args(rest, argparse.Namespace(fields=fields))
+        if fields and "config" not in args:
+            raise InputError(f"{args.command} takes no config.")
+        with runtime.logging_to_stderr(logging.getLogger("vcjax")):
+            args.run(args)
+    except InputError as error:
+        print(f"vcjax: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"vcjax: {error.filename}: {error.strerror}" if error.filename else f"vcjax: {error}", file=sys.stderr)
+        return 2 if isinstance(error, runtime.PATH_FAULTS) else 1
+    except KeyboardInterrupt:
+        print("vcjax: Stopped. The same command carries on from here.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("vcjax", description="Object parts from a frozen vision network.")
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("vcjax"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name in _COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser

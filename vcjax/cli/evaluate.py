@@ -1,0 +1,21 @@
+"""Score a model on labelled photos: AP for each part, and last their mean."""
+
+import argparse
+
+from vcjax.cli import flags, printing, runtime
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data(parser)
+    flags.add_workdir(parser)
+    flags.add_config(parser)
+    flags.add_processes(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    runtime.start_jax(args)
+    from vcjax.workflows.evaluate import evaluate
+
+    scores = evaluate(args.data, args.workdir, flags.overrides(args))
+    printing.print_report(args.workdir)
+    printing.print_scores(scores)

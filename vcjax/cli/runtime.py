@@ -1,0 +1,53 @@
+"""Setting up a process that is ours alone. The library itself never touches global state."""
+
+import argparse
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+
+from vcjax.errors import InputError
+
+PATH_FAULTS = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A progress bar swaps sys.stderr for one that prints above it, so it is looked up each time.
+        print("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def logging_to_stderr(logger: logging.Logger) -> Iterator[None]:
+    handler, before = _Handler(), (logger.level, logger.propagate)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]
+
+
+def start_jax(args: argparse.Namespace) -> None:
+    """Keeps compiled programs between runs, and joins the other processes if `flags.add_processes` names any."""
+    import jax
+
+    from vcjax.pipeline.cache import compilation_folder
+
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(compilation_folder()))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+    explicit = [getattr(args, name, None) for name in ("coordinator", "processes", "process_id")]
+    if any(value is not None for value in explicit):
+        address, count, index = explicit
+        if address is None or count is None or index is None or not 0 <= index < count:
+            raise InputError("--coordinator, --processes N and a --process-id from 0 to N - 1 go together.")
+        jax.distributed.initialize(
+            address, count, index, cluster_detection_method="deactivate", coordinator_bind_address=address
+        )
+    elif getattr(args, "distributed", False):
+        jax.distributed.initialize()

@@ -1,0 +1,23 @@
+"""Learn part detectors from labelled photos."""
+
+import argparse
+
+from vcjax.cli import flags, printing, runtime
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data(parser)
+    flags.add_workdir(parser)
+    flags.add_config(parser)
+    flags.add_processes(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    runtime.start_jax(args)
+    from vcjax.workflows.train import train
+
+    scores = train(args.data, args.workdir, flags.overrides(args))
+    if scores.average_precision:
+        print(f"AP on {scores.photos} held-out photos:")
+    printing.print_scores(scores)
+    printing.print_report(args.workdir)

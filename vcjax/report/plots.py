@@ -1,0 +1,21 @@
+"""What every matplotlib figure of ours starts from."""
+
+import io
+
+from matplotlib.figure import Figure
+
+
+class Plot(Figure):
+    """A figure that a notebook shows without pyplot, so that making one changes no global state."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height), layout="constrained")
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png")
+        return png.getvalue()
+
+
+def literal(text: str) -> str:
+    """A user's name for something, which matplotlib will neither read as mathematics nor hide from a legend."""
+    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")

@@ -1,0 +1,1 @@
+"""One function for each command. The public ones are named in `vcjax` itself."""

@@ -1,0 +1,58 @@
+"""What commands start from: their config, and their data."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping
+
+from vcjax import data
+from vcjax.pipeline import devices
+from vcjax.pipeline.config import Config, resolve
+from vcjax.pipeline.fields import Overrides, flatten
+from vcjax.pipeline.options import DataOptions
+from vcjax.pipeline.progress import log
+from vcjax.pipeline.workdir import Workdir
+
+PathLike = str | os.PathLike[str]
+
+_NOTES_SHOWN = 5
+
+
+def learning_config(
+    workdir: Workdir,
+    overrides: Overrides,
+    *,
+    default_method: str = "",
+    is_method: Callable[[str], bool] = lambda name: True,
+    extra: Mapping[str, type] | None = None,
+) -> Config:
+    """The config of a command that learns: the defaults, then the workdir's, then `overrides`.
+
+    The workdir's method is kept only if it is one of this command's, and its weights and layer only for its backbone.
+    """
+    stored, given = flatten(workdir.stored_config()), flatten(overrides)
+    dropped = ["experiment."]
+    if not is_method(stored.get("method", "")):
+        dropped += ["method", "custom."]
+    elif given.get("method", stored.get("method")) != stored.get("method"):
+        dropped += ["custom."]
+    if given.get("backbone.name", stored.get("backbone.name")) != stored.get("backbone.name"):
+        dropped += ["backbone.weights", "backbone.layer"]
+    kept = {field: value for field, value in stored.items() if not field.startswith(tuple(dropped))}
+    config = resolve(kept, given, extra=extra)
+    return dataclasses.replace(config, method=config.method or default_method)
+
+
+def read_data(source: PathLike, options: DataOptions) -> data.Dataset:
+    """Reads DATA, and says what was left out of it."""
+    dataset = data.load(source, **dataclasses.asdict(options))
+    log.info("Read %d photos from %s (%s).", len(dataset.examples), dataset.source, dataset.form)
+    for kind, sentences in (("Note", dataset.notes), ("Skipped", dataset.skipped)):
+        for sentence in sentences[:_NOTES_SHOWN]:
+            log.warning("%s: %s", kind, sentence)
+        if len(sentences) > _NOTES_SHOWN:
+            log.warning("%s: %d more, which `vcjax inspect` lists.", kind, len(sentences) - _NOTES_SHOWN)
+    return dataset
+
+
+def announce_device() -> None:
+    log.info("Running on %s.", devices.describe())

@@ -1,0 +1,76 @@
+"""`vcjax train`."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from vcjax.methods import catalog
+from vcjax.pipeline import evaluation, exemplars, storage
+from vcjax.pipeline.driver import Driver
+from vcjax.pipeline.evaluation import Evaluation
+from vcjax.pipeline.features import Extractor
+from vcjax.pipeline.fields import Overrides
+from vcjax.pipeline.plan import Plan
+from vcjax.pipeline.progress import log
+from vcjax.pipeline.training import Training
+from vcjax.pipeline.workdir import Workdir
+from vcjax.report import page, results
+from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
+
+
+def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evaluation:
+    """Learns a detector for each part that is labelled in `data`, and leaves it in `workdir`.
+
+    A stage that finished earlier with the same inputs is reused, and one that was interrupted resumes.
+
+    Args:
+        data: A folder, an annotation file, or `tfds:NAME`.
+        workdir: Where the model and its report go.
+        config: A config file, a ConfigDict, or a mapping such as `{"backbone.name": "vgg16"}`.
+
+    Returns:
+        Its scores on the photos that it held out.
+    """
+    home = Workdir(workdir)
+    settings = learning_config(home, config, default_method=catalog.DEFAULT, is_method=catalog.is_method)
+    method = settings.detection_method
+    plan = Plan.make(read_data(data, settings.data), settings.train)
+    with home.writing():
+        announce_device()
+        training = Training(settings, plan, Extractor.load(settings.backbone, method.layers))
+        log.info("Working at a short side of %d pixels, with %d photos held out.", plan.resolution, len(plan.held_out))
+        dictionary = home.stage("dictionary", training.dictionary_fingerprint, training.build_dictionary)
+        model = home.stage(
+            "model",
+            training.model_fingerprint,
+            lambda driver: _build_model(training, dictionary, driver),
+            outdates=["evaluation"],
+        )
+        home.store_config(settings.to_dict(), detector="train")
+        page.publish(home)
+        scores = json.loads((model / "metrics.json").read_bytes())
+    return Evaluation(scores["average_precision"], scores["photos"])
+
+
+def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callable[[Path], None]:
+    config, plan = training.config, training.plan
+    detector, params = training.fit(dictionary, driver)
+    rankings = evaluation.rank(plan.held_out, detector.detect(plan.held_out), plan.parts)
+    shown = results.spread(plan.held_out)
+    found = [[d for d in own if d.score >= detector.threshold] for own in detector.detect(shown)]
+
+    def write(folder: Path) -> None:
+        storage.save(folder, config, detector, params)
+        shutil.copy(dictionary / exemplars.FILE, folder)
+        section = page.Section("Training, scored on held-out photos")
+        section.text(
+            f"{config.method} on {config.backbone.name} ({training.extractor.layer}), learned from "
+            f"{len(plan.training)} photos at a short side of {plan.resolution} pixels."
+        )
+        results.add_scores(section, plan.held_out, rankings, detector.threshold)
+        if shown:
+            results.add_pictures(section, shown, found, list(plan.parts), None)
+        section.write(folder)
+
+    return write
