@@ -3,15 +3,20 @@
 import contextlib
 import dataclasses
 import math
+import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from vcjax.data.example import Dataset, Example, Id, Label
 from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Size
 from vcjax.errors import InputError
+
+_PATIENCE_SECONDS = 2
+
+T = TypeVar("T")
 
 
 def clean_name(name: Any) -> str:
@@ -36,6 +41,28 @@ def blaming(where: object) -> Iterator[None]:
         raise InputError(f"{where}: a field is not laid out as this form requires ({error})") from error
 
 
+def with_progress(items: Sequence[T]) -> Iterator[T]:
+    """Yields the items, and shows a bar for the rest of them once they have proved slow."""
+    start = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - start > _PATIENCE_SECONDS:
+            from rich import console, progress
+
+            stderr = console.Console(stderr=True)
+            yield from progress.track(
+                items[done:], "Reading", console=stderr, transient=True, disable=not stderr.is_terminal
+            )
+            return
+        yield item
+
+
+class _Entry(NamedTuple):
+    example: Example
+    has_id: bool
+    # Not every part is known until the last file has been read, so "all but these" is kept as it is.
+    labelled_but: frozenset[str] | None
+
+
 class Collector:
     """The examples read so far, and what was skipped or adjusted on the way.
 
@@ -50,7 +77,7 @@ class Collector:
         self.skipped: list[str] = []
         self.notes: list[str] = []
         self._skip_bad = skip_bad
-        self._entries: list[tuple[Example, bool, bool]] = []
+        self._entries: list[_Entry] = []
 
     @contextlib.contextmanager
     def one_photo(self, where: object) -> Iterator[None]:
@@ -72,6 +99,7 @@ class Collector:
         id: Id | None = None,
         size: Size | None = None,
         labelled: Iterable[str] | None = None,
+        unknown: Iterable[str] = (),
     ) -> None:
         """Checks one photo's labels and keeps them. Call it inside `one_photo`.
 
@@ -81,7 +109,8 @@ class Collector:
             objects: Its objects, if the form tells them from parts.
             id: Its id, if the form has ids.
             size: The width and height that the annotation states, if it does.
-            labelled: The parts that were looked for. By default they all were.
+            labelled: The parts that were looked for. By default they all were, but for `unknown`.
+            unknown: Parts that are not fully labelled here.
         """
         notes = []
         if parts or objects:
@@ -96,7 +125,7 @@ class Collector:
         if self._skip_bad:
             photo.read()  # Damage in the middle of a file shows only now.
         example = Example(0 if id is None else id, photo, tuple(parts), tuple(objects), frozenset(labelled or ()))
-        self._entries.append((example, id is None, labelled is None))
+        self._entries.append(_Entry(example, id is not None, frozenset(unknown) if labelled is None else None))
         self.notes += notes
 
     def dataset(self, source: str, form: str) -> Dataset:
@@ -106,16 +135,16 @@ class Collector:
         parts = dict(self.parts)
         unlisted = {part.name for example, _, _ in self._entries for part in example.parts} - set(parts)
         parts |= {name: id for id, name in enumerate(sorted(unlisted), next_id(parts.values()))}
-        if any(needs_id for _, needs_id, _ in self._entries):
-            self._entries.sort(key=lambda entry: entry[0].photo.name)
+        if not all(entry.has_id for entry in self._entries):
+            self._entries.sort(key=lambda entry: entry.example.photo.name)
         everything = frozenset(parts)
         examples = tuple(
             dataclasses.replace(
                 example,
-                id=place if needs_id else example.id,
-                labelled=everything if complete else example.labelled & everything,
+                id=example.id if has_id else place,
+                labelled=example.labelled & everything if but is None else everything - but,
             )
-            for place, (example, needs_id, complete) in enumerate(self._entries, 1)
+            for place, (example, has_id, but) in enumerate(self._entries, 1)
         )
         return Dataset(source, form, examples, parts, tuple(self.skipped), tuple(self.notes))
 

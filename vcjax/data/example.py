@@ -24,6 +24,8 @@ class Label:
         point: Whether it is a keypoint. Its box is then 100 pixels wide when its object's short side is 224.
         instance: The place in `Example.objects` of the object that it is, or is a part of.
         viewpoint: An object's azimuth and elevation in degrees, where they are known.
+        predicted: Whether a model wrote it, and no person has checked it.
+        score: That model's confidence.
     """
 
     name: str
@@ -34,6 +36,8 @@ class Label:
     point: bool = False
     instance: int | None = None
     viewpoint: tuple[float, float] | None = None
+    predicted: bool = False
+    score: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,23 +15,7 @@ from vcjax.errors import InputError
 def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Writes the labels to `path`. The photos stay where they are, and the file says where that is."""
     path = Path(path)
-    names = sorted({label.name for example in dataset.examples for label in example.objects})
-    objects = {name: id for id, name in enumerate(names, next_id(dataset.parts.values()))}
-    annotations = [
-        _annotation(label, example.id, ids[label.name])
-        for example in dataset.examples
-        for labels, ids in ((example.objects, objects), (example.parts, dataset.parts))
-        for label in labels
-    ]
-    document = {
-        "info": {},
-        "vcjax_format": FORMAT_VERSION,
-        "images": [_image(example, dataset, path.parent) for example in dataset.examples],
-        # pycocotools takes an annotation with the id 0 for no match.
-        "annotations": [{"id": id} | annotation for id, annotation in enumerate(annotations, 1)],
-        "categories": [{"id": id, "name": name} for name, id in dataset.parts.items()]
-        + [{"id": id, "name": name, "role": "object"} for name, id in objects.items()],
-    }
+    document = coco_document(dataset, categories_of(dataset), path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         aside = path.with_name(f".{path.name}.{os.getpid()}")
@@ -44,10 +28,36 @@ def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path}: cannot write the file: {error.strerror}") from None
 
 
-def _image(example: Example, dataset: Dataset, folder: Path) -> dict[str, Any]:
+def categories_of(dataset: Dataset) -> list[dict[str, Any]]:
+    objects = sorted({label.name for example in dataset.examples for label in example.objects})
+    return [{"id": id, "name": name} for name, id in dataset.parts.items()] + [
+        {"id": id, "name": name, "role": "object"} for id, name in enumerate(objects, next_id(dataset.parts.values()))
+    ]
+
+
+def coco_document(dataset: Dataset, categories: list[dict[str, Any]], folder: Path | None) -> dict[str, Any]:
+    """The content of a COCO file that is to lie in `folder`, or to be stored together with its photos."""
+    ids = {(category.get("role"), category["name"]): category["id"] for category in categories}
+    annotations = [
+        _annotation(label, example.id, ids[role, label.name])
+        for example in dataset.examples
+        for role, labels in (("object", example.objects), (None, example.parts))
+        for label in labels
+    ]
+    return {
+        "info": {},
+        "vcjax_format": FORMAT_VERSION,
+        "images": [_image(example, dataset, folder) for example in dataset.examples],
+        # pycocotools takes an annotation with the id 0 for no match.
+        "annotations": [{"id": id} | annotation for id, annotation in enumerate(annotations, 1)],
+        "categories": categories,
+    }
+
+
+def _image(example: Example, dataset: Dataset, folder: Path | None) -> dict[str, Any]:
     photo = example.photo
     image = {"id": example.id, "file_name": photo.name, "width": photo.width, "height": photo.height}
-    if photo.path:
+    if photo.path and folder:
         relative = Path(os.path.relpath(photo.path.parent.resolve(), folder.resolve()), photo.path.name).as_posix()
         if relative != photo.name:
             image["path"] = relative
@@ -62,6 +72,8 @@ def _annotation(label: Label, image_id: Id, category_id: Id) -> dict[str, Any]:
         "segmentation": label.mask and _outline(label.mask).segmentation,
         "occluded_fraction": None if label.hidden is None else float(label.hidden),
         "point": label.point or None,
+        "predicted": label.predicted or None,
+        "score": None if label.score is None else float(label.score),
         "instance": label.instance,
         "viewpoint": label.viewpoint and dict(zip(("azimuth", "elevation"), label.viewpoint, strict=True)),
     }

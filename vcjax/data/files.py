@@ -25,6 +25,11 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in PHOTO_SUFFIXES
 
 
+def absolute(path: Path) -> Path:
+    """An absolute path without `..`. Links are not followed, so a linked photo keeps its name and place."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def walk(folder: Path) -> list[Path]:
     """The files below a folder, sorted by path, but for hidden ones and those that operating systems leave."""
     found: list[str] = []
@@ -38,6 +43,17 @@ def walk(folder: Path) -> list[Path]:
         folders[:] = sorted(filter(_is_wanted, folders))
         found += [f"{parent}{os.sep}{name}" for name in filter(_is_wanted, names)]
     return [Path(path) for path in sorted(found, key=lambda path: path.replace(os.sep, "/"))]
+
+
+def listing(folder: Path) -> list[Path]:
+    """What a folder holds, without strays. It is nothing for a folder that cannot be listed."""
+    _, folders, names = next(os.walk(folder), ("", [], []))
+    return [folder / name for name in sorted(filter(_is_wanted, folders + names))]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    _, folders, _ = next(os.walk(folder), ("", [], []))
+    return [folder / name for name in sorted(filter(_is_wanted, folders))]
 
 
 def head(path: Path) -> bytes:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vcjax.data import decoding
+from vcjax.data import decoding, files
 from vcjax.errors import InputError
 
 
@@ -36,7 +36,7 @@ class Photo:
     @classmethod
     def from_path(cls, path: str | os.PathLike[str], name: str | None = None) -> "Photo":
         """Reads a file's header. Raises `InputError` if it is missing, truncated or past a limit."""
-        path = Path(path).absolute()
+        path = files.absolute(Path(path))
         return cls._from_header(path, path.name if name is None else name)
 
     @classmethod

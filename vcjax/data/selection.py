@@ -101,8 +101,9 @@ def _assigned(
     left_out: collections.Counter[str],
 ) -> Example:
     """Numbers the objects, gives each part to one, and sizes the boxes of keypoints."""
-    places = {label.instance: place for place, label in enumerate(objects) if label.instance is not None}
-    others = {label.instance for label in example.objects} - {None, *places}
+    groups = [label.instance for label in objects]
+    places = {group: place for place, group in enumerate(groups) if group is not None and groups.count(group) == 1}
+    others = {label.instance for label in example.objects} - {None, *groups}
     parts = []
     for part in example.parts:
         if part.name not in wanted or part.instance in others:

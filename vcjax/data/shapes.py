@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from vcjax.data.example import Box, Label
 
@@ -97,6 +98,21 @@ def point(name: str, x: float, y: float, **fields: Any) -> Label:
     return Label(name, (x, y, x, y), point=True, **fields)
 
 
+def keypoints(names: Sequence[str], rows: Sequence[Sequence[float]], instance: int | None) -> list[Label]:
+    """Reads rows of x, y and COCO's visibility: 0 is not labelled, 1 is hidden and 2 is visible."""
+    if len(rows) != len(names) or any(len(row) != 3 for row in rows):
+        raise ValueError(f"{len(names)} keypoints are named, but an object has {sum(map(len, rows))} values for them")
+    return [
+        point(name, x, y, instance=instance, hidden=1.0 if visibility == 1 else None)
+        for name, (x, y, visibility) in zip(names, rows, strict=True)
+        if visibility > 0
+    ]
+
+
+def keypoint_names(count: int) -> list[str]:
+    return [f"keypoint_{number:02d}" for number in range(1, count + 1)]
+
+
 def polygon(name: str, coordinates: list[float], size: Size, **fields: Any) -> Label:
     if len(coordinates) < 6 or len(coordinates) % 2:
         raise ValueError(f"the polygon of {name!r} needs three or more pairs of x and y")
@@ -110,6 +126,13 @@ def region(name: str, pixels: np.ndarray, **fields: Any) -> Label:
         raise ValueError(f"the mask of {name!r} is empty")
     box = float(columns[0]), float(rows[0]), float(columns[-1] + 1), float(rows[-1] + 1)
     return Label(name, box, mask=Outline.of(pixels), **fields)
+
+
+def patch(name: str, pixels: np.ndarray, left: int, top: int, size: Size, **fields: Any) -> Label:
+    """A label from a boolean mask of some rectangle in the photo."""
+    canvas = Image.new("1", size)
+    canvas.paste(Image.fromarray(pixels), (left, top))
+    return region(name, np.asarray(canvas) != 0, **fields)
 
 
 def ellipse(x: float, y: float, radius_x: float, radius_y: float) -> list[float]:

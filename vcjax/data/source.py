@@ -1,6 +1,7 @@
 """DATA on disk: its files, and the photo that an annotation means by a name."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 import operator
@@ -16,20 +17,26 @@ from vcjax.errors import InputError
 _PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos"})
 
 
+@dataclasses.dataclass(frozen=True)
 class Source:
     """A folder, or one file in its folder.
 
     Attributes:
         path: What the user named.
-        folder: That, or the folder that holds it.
         split: The split that the user asked for, if any.
-        object: The kind of object that the user asked for, if any.
+        objects: The names that the data may have for the object that the user asked for, if any.
         predictions: Whether labels that a model wrote count.
     """
 
-    def __init__(self, path: Path, *, split: str = "", object: str = "", predictions: bool = False) -> None:
-        self.path, self.split, self.object, self.predictions = path, split, object, predictions
-        self.folder = path if path.is_dir() else path.parent
+    path: Path
+    split: str = ""
+    objects: frozenset[str] = frozenset()
+    predictions: bool = False
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        """The folder that was named, or that holds the file that was."""
+        return self.path if self.path.is_dir() else self.path.parent
 
     @functools.cached_property
     def files(self) -> list[Path]:
@@ -38,6 +45,26 @@ class Source:
 
     def with_suffix(self, suffix: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() == suffix]
+
+    def holding(self, pattern: str, *, beside: bool = False) -> list[Path]:
+        """The folders in which a glob matches: DATA and two levels below it, and if asked, those around it."""
+        folders = self._folders_within + (self._folders_beside if beside else [])
+        return [folder for folder in folders if next(folder.glob(pattern), None)]
+
+    def one_class(self, choices: Sequence[str]) -> str:
+        """The class that the user asked for, in data sets whose classes have parts of their own."""
+        chosen = [name for name in choices if name in self.objects or not self.objects]
+        if len(chosen) != 1:
+            raise InputError(f"{self.path}: set data.object to one of its classes: {', '.join(choices)}")
+        return chosen[0]
+
+    def only(self, found: Sequence[Path], what: str) -> Path:
+        if len(found) > 1:
+            names = ", ".join(map(self.name_of, found[:12]))
+            raise InputError(
+                f"{self.path}: it is ambiguous, as it holds {len(found)} {what} ({names}); give one as DATA"
+            )
+        return found[0]
 
     def in_split(self, paths: Sequence[Path]) -> list[Path]:
         """Those of `paths` that lie in a folder named after the split."""
@@ -51,7 +78,7 @@ class Source:
 
     def one_of(self, annotations: Sequence[Path], form: str) -> Path:
         """The file that the split picks out, for forms in which one file holds a whole split."""
-        chosen = [path for path in annotations if not self.split or self.split.casefold() in self._words(path)]
+        chosen = [path for path in annotations if not self.split or self.is_named_for_split(path)]
         if not chosen:
             names = ", ".join(map(self.name_of, annotations[:12]))
             raise InputError(f"{self.path}: there is no split {self.split!r}: it is in the name of none of {names}")
@@ -64,8 +91,8 @@ class Source:
             )
         return chosen[0]
 
-    def _words(self, path: Path) -> set[str]:
-        return files.words(Path(self.folder.absolute().name, self.name_of(path)))
+    def is_named_for_split(self, path: Path) -> bool:
+        return self.split.casefold() in files.words(Path(files.absolute(self.folder).name, self.name_of(path)))
 
     def no_such_split(self, choices: Sequence[str]) -> InputError:
         hint = f"choose from {', '.join(choices[:12])}" if choices else "it has none, so leave data.split empty"
@@ -96,8 +123,11 @@ class Source:
                 return found[0] if len(found) == 1 else self._closest(found, wanted, annotation)
         return None
 
+    def has_photo_named(self, stem: str) -> bool:
+        return _fold(stem) in self._photos_within or _fold(stem) in self._photos_beside
+
     def _closest(self, photos: list[Path], wanted: PurePosixPath, annotation: Path) -> Path:
-        hints = files.words(annotation.absolute())
+        hints = files.words(annotation.absolute()) | _PHOTO_FOLDERS
 
         def closeness(photo: Path) -> tuple[int, bool, int]:
             folders = _fold(photo.absolute().as_posix()).split("/")[:-1]
@@ -109,6 +139,21 @@ class Source:
             raise InputError(f"{annotation}: its photo could be {best} or {second}; move or rename one of them")
         return best
 
+    @property
+    def _parent(self) -> Path:
+        return Path(os.path.normpath(self.folder / ".."))
+
+    @functools.cached_property
+    def _folders_within(self) -> list[Path]:
+        if not self.path.is_dir():
+            return []
+        children = files.subfolders(self.path)
+        return [self.path, *children, *(folder for child in children for folder in files.subfolders(child))]
+
+    @functools.cached_property
+    def _folders_beside(self) -> list[Path]:
+        return [self._parent, *files.subfolders(self._parent)]
+
     @functools.cached_property
     def _photos_within(self) -> dict[str, list[Path]]:
         return _by_stem(self.files if self.path.is_dir() else files.walk(self.folder))
@@ -116,11 +161,14 @@ class Source:
     @functools.cached_property
     def _photos_beside(self) -> dict[str, list[Path]]:
         """Photos one folder up, and in neighbouring folders that are named for photos or after DATA."""
-        here = Path(os.path.normpath(self.folder.absolute()))
-        names = (_PHOTO_FOLDERS | files.words(Path(self.path.name))) - {here.name.casefold()}
+        names = (_PHOTO_FOLDERS | files.words(Path(self.path.name))) - {self.folder.name.casefold()}
         found = []
-        for path in sorted(here.parent.iterdir()):
+        for path in files.listing(self._parent):
             found += files.walk(path) if path.name.casefold() in names and path.is_dir() else [path]
+        # YOLO keeps `labels/train` and `images/train` side by side.
+        here = files.absolute(self.folder)
+        if here.parent.name == "labels" and (mirror := here.parent.with_name("images") / here.name).is_dir():
+            found += files.walk(mirror)
         return _by_stem(found)
 
 

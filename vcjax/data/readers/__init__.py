@@ -4,7 +4,21 @@ from pathlib import Path
 from typing import Protocol
 
 from vcjax.data.collector import Collector
-from vcjax.data.readers import coco, photos
+from vcjax.data.readers import (
+    animal_part,
+    coco,
+    cub,
+    cvat,
+    labelme,
+    pascal3d,
+    pascal_part,
+    photos,
+    tfds,
+    vehicle_occlusion,
+    vehicle_semantic_part,
+    voc,
+    yolo,
+)
 from vcjax.data.source import Source
 
 
@@ -18,9 +32,14 @@ class Reader(Protocol):
         """Gives the collector each photo of the chosen split."""
 
 
-# The first tier that finds anything decides, and two forms in one tier are ambiguous.
+# The first tier that finds anything decides, and two forms in one tier are ambiguous. A data set comes before those
+# that it is built on: PASCAL3D+, for one, contains all of VOC.
 TIERS: tuple[dict[str, Reader], ...] = (
-    {"coco": coco},
+    {"vehicle-occlusion": vehicle_occlusion},
+    {"vehicle-semantic-part": vehicle_semantic_part},
+    {"pascal3d": pascal3d, "cub": cub, "animal-part": animal_part, "tfds": tfds},
+    {"pascal-part": pascal_part},
+    {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo, "cvat": cvat},
     {"photos": photos},
 )
 READERS = {name: reader for tier in TIERS for name, reader in tier.items()}

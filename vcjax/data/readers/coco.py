@@ -4,12 +4,12 @@ import collections
 import dataclasses
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from vcjax.data import files, shapes
-from vcjax.data.collector import Collector, blaming, clean_name, next_id
+from vcjax.data.collector import Collector, blaming, clean_name, next_id, with_progress
 from vcjax.data.example import Id, Label
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Outline, Size
@@ -36,36 +36,65 @@ def find(source: Source) -> list[Path]:
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
     file = source.one_of(found, "COCO")
-    document = files.read_json(file)
-    with blaming(file):
+    written_as: dict[Path | None, str] = {}
+
+    def photo_of(image: Json) -> Photo:
+        photo, written = _photo(image, file, source), str(image.get("file_name"))
+        if (other := written_as.setdefault(photo.path, written)) != written:
+            raise ValueError(f"one of the photos {other} and {written} is missing: only {photo.path} was found")
+        return photo
+
+    read_document(files.read_json(file), str(file), photo_of, collector, predictions=source.predictions)
+    if source.path.is_dir() and not source.split:
+        unlisted = [path for path in source.files if files.is_photo(path) and files.absolute(path) not in written_as]
+        if unlisted:
+            collector.skipped.append(f"photos that {file.name} does not list: {len(unlisted)}, such as {unlisted[0]}")
+
+
+def read_document(
+    document: Json, where: str, photo_of: Callable[[Json], Photo], collector: Collector, *, predictions: bool
+) -> None:
+    """Reads parsed COCO JSON. `photo_of` finds the photo of an entry in its `images`."""
+    with blaming(where):
         if (version := document.get("vcjax_format", FORMAT_VERSION)) > FORMAT_VERSION:
             raise ValueError(f"it has format {version}, from a newer vcjax; upgrade to read it")
         images = _by_id(document["images"], "image")
-        annotations = _by_image(document.get("annotations") or [], images, file, collector)
+        annotations = _by_image(document.get("annotations") or [], images, where, collector)
         categories = _categories(document)
         collector.parts = _part_ids(document, categories)
 
-    for key, image in images.items():
-        with collector.one_photo(f"{file}: image {key}"):
-            photo = _photo(image, file, source)
+    for key, image in with_progress(list(images.items())):
+        with collector.one_photo(f"{where}: image {key}"):
+            photo = photo_of(image)
             size = shapes.stated_size(image.get("width"), image.get("height"))
-            parts, objects, predicted = [], [], set()
+            parts: list[Label] = []
+            objects: list[Label] = []
+            predicted = set()
             for place, annotation in enumerate(annotations.get(key, ())):
                 if (category := categories.get(_key(annotation["category_id"]))) is None:
                     raise ValueError(f"category {annotation['category_id']!r} is not among the file's categories")
-                if shapes.flag(annotation.get("predicted")) and not source.predictions:
+                if shapes.flag(annotation.get("predicted")) and not predictions:
                     predicted.add(category.name)
                     continue
-                instance = annotation.get("instance", place if category.is_object else None)
+                instance = _instance(annotation, place, category, is_ours="vcjax_format" in document)
                 label = _label(annotation, category.name, size or (photo.width, photo.height), instance)
                 (objects if category.is_object else parts).append(label)
-                parts += _keypoints(annotation, category, instance)
+                if annotation.get("keypoints"):
+                    parts += shapes.keypoints(category.keypoints, _triples(annotation), instance)
 
+            # Nobody has looked for parts in a file without annotations, or on objects that have none.
             looked_for = set(collector.parts) if annotations and (parts or not objects) else set()
             if "labelled_parts" in image:
                 looked_for = {clean_name(name) for name in image["labelled_parts"]}
-            looked_for = (looked_for - predicted) | {part.name for part in parts}
+            found = {part.name for part in parts}
+            looked_for = looked_for - (predicted - found) | (found if predictions else set())
             collector.add(photo, parts, objects, id=_id(image["id"]), size=size, labelled=looked_for)
+
+
+def _instance(annotation: Json, place: int, category: _Category, *, is_ours: bool) -> int | None:
+    if is_ours and "instance" in annotation:
+        return int(annotation["instance"])
+    return place if category.is_object else None
 
 
 def _id(value: Any) -> Id:
@@ -89,22 +118,30 @@ def _by_id(entries: list[Json], kind: str) -> dict[str, Json]:
     return result
 
 
-def _by_image(entries: list[Json], images: dict[str, Json], file: Path, collector: Collector) -> dict[str, list[Json]]:
+def _by_image(entries: list[Json], images: dict[str, Json], where: str, collector: Collector) -> dict[str, list[Json]]:
     _by_id([entry for entry in entries if entry.get("id") is not None], "annotation")
     result = collections.defaultdict(list)
     for entry in entries:
         result[_key(entry["image_id"])].append(entry)
     for key in sorted(result.keys() - images.keys()):
-        with collector.one_photo(file):
+        with collector.one_photo(where):
             raise ValueError(f"an annotation is for image {key}, which is not among the file's images")
     return result
 
 
 def _categories(document: Json) -> dict[str, _Category]:
-    with_points = {_key(entry["category_id"]) for entry in document.get("annotations") or () if entry.get("keypoints")}
+    counts = {
+        _key(e["category_id"]): len(e["keypoints"]) // 3
+        for e in document.get("annotations") or ()
+        if e.get("keypoints")
+    }
     result = {}
     for key, entry in _by_id(document.get("categories") or [], "category").items():
-        keypoints = tuple(map(clean_name, entry.get("keypoints") or ())) if key in with_points else ()
+        keypoints = (
+            tuple(map(clean_name, entry.get("keypoints") or shapes.keypoint_names(counts[key])))
+            if key in counts
+            else ()
+        )
         is_object = bool(keypoints) or entry.get("role") == "object"
         result[key] = _Category(_id(entry["id"]), clean_name(entry["name"]), keypoints, is_object)
     return result
@@ -149,19 +186,23 @@ def _label(annotation: Json, name: str, size: Size, instance: int | None) -> Lab
         box = shapes.box_around(points)
     else:
         raise ValueError(f"{what} has no bbox, segmentation or keypoints")
-    hidden, viewpoint = annotation.get("occluded_fraction"), annotation.get("viewpoint")
-    if hidden is not None:
-        (hidden,) = shapes.numbers([hidden], f"the occluded_fraction of {what}")
+    viewpoint, predicted = annotation.get("viewpoint"), shapes.flag(annotation.get("predicted"))
     return Label(
         name,
         box,
         ignore=shapes.flag(annotation.get("iscrowd")) or shapes.flag(annotation.get("ignore")),
-        hidden=hidden,
+        hidden=_number(annotation, "occluded_fraction"),
         mask=mask,
         point=annotation.get("point") is True,
         instance=instance,
         viewpoint=(float(viewpoint["azimuth"]), float(viewpoint["elevation"])) if isinstance(viewpoint, dict) else None,
+        predicted=predicted,
+        score=_number(annotation, "score") if predicted else None,
     )
+
+
+def _number(annotation: Json, field: str) -> float | None:
+    return None if annotation.get(field) is None else shapes.numbers([annotation[field]], field)[0]
 
 
 def _outline(segmentation: Any, size: Size, what: str) -> Outline | None:
@@ -175,20 +216,6 @@ def _outline(segmentation: Any, size: Size, what: str) -> Outline | None:
     return Outline(polygons, size) if polygons else None
 
 
-def _triples(annotation: Json) -> Iterator[tuple[float, float, float]]:
+def _triples(annotation: Json) -> list[list[float]]:
     values = shapes.numbers(annotation.get("keypoints") or (), "a list of keypoints")
-    return zip(values[::3], values[1::3], values[2::3], strict=False)
-
-
-def _keypoints(annotation: Json, category: _Category, instance: int | None) -> list[Label]:
-    if not (values := annotation.get("keypoints")):
-        return []
-    if len(values) != 3 * len(category.keypoints):
-        raise ValueError(
-            f"{category.name!r} names {len(category.keypoints)} keypoints, but an annotation has {len(values)} values"
-        )
-    return [
-        shapes.point(name, x, y, instance=instance, hidden=1.0 if visibility == 1 else None)
-        for name, (x, y, visibility) in zip(category.keypoints, _triples(annotation), strict=True)
-        if visibility > 0
-    ]
+    return [values[start : start + 3] for start in range(0, len(values), 3)]

@@ -1,0 +1,78 @@
+"""LabelMe JSON, one file for each photo: rectangles, polygons, circles, points and masks."""
+
+import base64
+import io
+import math
+import re
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from vcjax.data import decoding, files, shapes
+from vcjax.data.collector import Collector, clean_name
+from vcjax.data.example import Label
+from vcjax.data.photo import Photo
+from vcjax.data.readers import sidecars
+from vcjax.data.shapes import Size
+from vcjax.data.source import Source
+
+_SIGNATURE = re.compile(rb'"(shapes|imagePath|imageData)"\s*:')
+_WITHOUT_AREA = ("line", "linestrip")
+
+
+def find(source: Source) -> list[Path]:
+    return [path for path in source.with_suffix(".json") if _SIGNATURE.search(files.head(path))]
+
+
+def read(source: Source, found: list[Path], collector: Collector) -> None:
+    def read_one(path: Path) -> Photo:
+        document = files.read_json(path)
+        photo = _photo(source, path, document)
+        size = shapes.stated_size(document.get("imageWidth"), document.get("imageHeight"))
+        lines = [clean_name(shape["label"]) for shape in document["shapes"] if shape.get("shape_type") in _WITHOUT_AREA]
+        labels = [
+            label
+            for shape in document["shapes"]
+            if shape.get("shape_type") not in _WITHOUT_AREA
+            for label in _labels(shape, size or (photo.width, photo.height))
+        ]
+        collector.add(photo, labels, size=size, unknown=lines)
+        collector.skipped += [f"{path}: {name!r} is a line, which has no area" for name in lines]
+        return photo
+
+    sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one)
+
+
+def _photo(source: Source, path: Path, document: dict[str, Any]) -> Photo:
+    written = document.get("imagePath") or ""
+    try:
+        return sidecars.photo_of(source, path, written)
+    except sidecars.MissingPhotoError:
+        if not document.get("imageData"):
+            raise
+    name = source.name_of(path.with_suffix(PureWindowsPath(written).suffix))
+    return Photo.from_encoded(lambda: base64.b64decode(files.read_json(path)["imageData"]), name)
+
+
+def _labels(shape: dict[str, Any], size: Size) -> list[Label]:
+    name, kind = clean_name(shape["label"]), shape.get("shape_type") or "polygon"
+    points = [shapes.numbers(point, f"a point of {name!r}", 2) for point in shape["points"]]
+    coordinates = [value for point in points for value in point]
+    group = None if shape.get("group_id") is None else int(shape["group_id"])
+    match kind, len(points):
+        case "point" | "points", _:
+            return [shapes.point(name, x, y, instance=group) for x, y in points]
+        case "rectangle", 2 | 4:
+            return [Label(name, shapes.box_around(coordinates), instance=group)]
+        case "polygon" | "oriented_rectangle" | "rotation", _:
+            return [shapes.polygon(name, coordinates, size, instance=group)]
+        case "circle", 2:
+            (x, y), radius = points[0], math.dist(*points)
+            return [shapes.polygon(name, shapes.ellipse(x, y, radius, radius), size, instance=group)]
+        case "mask", 2:
+            with decoding.opened(io.BytesIO(base64.b64decode(shape["mask"])), f"the mask of {name!r}") as image:
+                patch = np.asarray(image.convert("L")) > 0
+            left, top, _, _ = shapes.box_around(coordinates)
+            return [shapes.patch(name, patch, int(left), int(top), size, instance=group)]
+    raise ValueError(f"{name!r} is a {kind} of {len(points)} points, which is not a shape that LabelMe draws")

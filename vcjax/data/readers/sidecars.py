@@ -1,0 +1,98 @@
+"""What the forms with one annotation file for each photo share: pairing, splits, and the photos left unlabelled."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path, PureWindowsPath
+
+from vcjax.data import files
+from vcjax.data.collector import Collector, with_progress
+from vcjax.data.photo import Photo
+from vcjax.data.readers import photos
+from vcjax.data.source import Source
+from vcjax.errors import InputError
+
+# Pictures in such folders are labels or previews, not photos.
+_NOT_PHOTOS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
+_SPLIT_LISTS = ("ImageSets/Main", "ImageSets/Layout")
+
+
+def with_siblings(source: Source, found: Sequence[Path]) -> list[Path]:
+    """Adds the files that are named after a photo, but are too short or broken to show their form."""
+    known = set(found)
+    return [
+        path
+        for path in source.with_suffix(found[0].suffix.lower())
+        if path in known or source.has_photo_named(path.stem)
+    ]
+
+
+def photo_of(source: Source, annotation: Path, written: str = "") -> Photo:
+    """The photo named like the annotation file, or else the one that it names: people rename both, but not the text."""
+    same_name = PureWindowsPath(written).stem == annotation.stem
+    path = (
+        (same_name and source.find_photo(written, annotation))
+        or source.find_photo(annotation.stem, annotation, any_suffix=True)
+        or (written and source.find_photo(written, annotation))
+    )
+    if not path:
+        raise MissingPhotoError(
+            f"{annotation}: its photo {written or annotation.stem} is missing: it is not in or beside {source.folder}"
+        )
+    return Photo.from_path(path, source.name_of(path))
+
+
+class MissingPhotoError(InputError):
+    """No file has the name of an annotation's photo."""
+
+
+def read_all(
+    source: Source,
+    annotations: list[Path],
+    collector: Collector,
+    read_one: Callable[[Path], Photo],
+    *,
+    unlabelled: bool = True,
+) -> None:
+    """Has `read_one` add each annotation of the split, then adds the photos that are left as unlabelled."""
+    others = [path for path in source.files if files.is_photo(path) and not _NOT_PHOTOS.search(source.name_of(path))]
+    listed = _listed(source)
+    if listed is None:
+        chosen = set(source.in_split(annotations + others))
+    else:
+        chosen = {path for path in annotations + others if path.stem in listed}
+
+    annotated: dict[Path, Path] = {}
+    for annotation in with_progress([path for path in annotations if path in chosen]):
+        photo = None
+        with collector.one_photo(annotation):
+            photo = read_one(annotation)
+        if photo and photo.path and (other := annotated.setdefault(photo.path, annotation)) != annotation:
+            raise InputError(f"{annotation}: it labels {photo.name}, and so does {other}; remove one of them")
+
+    others = [path for path in others if path in chosen]
+    if source.path.is_dir() and not source.split:
+        beside = {path.parent for path in annotated if not path.is_relative_to(files.absolute(source.path))}
+        others += [path for folder in sorted(beside) for path in files.listing(folder) if files.is_photo(path)]
+    # A photo whose annotation was skipped as bad is skipped with it.
+    skipped = {path.stem for path in chosen.intersection(annotations).difference(annotated.values())}
+    left = [path for path in others if files.absolute(path) not in annotated and path.stem not in skipped]
+    photos.add_unlabelled(source, left if unlabelled else [], collector)
+    if missing := (listed or set()) - {path.stem for path in chosen}:
+        collector.skipped.append(
+            f"names in the split {source.split!r} with no file: {len(missing)}, such as {min(missing)}"
+        )
+
+
+def _listed(source: Source) -> set[str] | None:
+    """The photos of the split without their suffixes, if a text file lists them, as in VOC and Darknet."""
+    if not source.split:
+        return None
+    for folder in (*_SPLIT_LISTS, "."):
+        for root in (*source.holding(f"{folder}/*.txt"), source.folder / ".."):
+            if (path := root / folder / f"{source.split}.txt").is_file() and (folder != "." or root == source.path):
+                names = [PureWindowsPath(re.sub(r"\s+-?\d$", "", line)) for _, line in files.read_lines(path)]
+                return {name.stem if files.is_photo(Path(name.name)) else name.name for name in names}
+    lists = [path.stem for root in source.holding("ImageSets/Main") for path in root.glob("ImageSets/Main/*.txt")]
+    if lists:
+        raise source.no_such_split(sorted(name for name in lists if "_" not in name))
+    return None
