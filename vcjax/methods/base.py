@@ -118,7 +118,7 @@ class Method:
         raise NotImplementedError
 
     def prepare(self, params: Params) -> Params:
-        """Adds what the other functions need and can be derived from `fit`'s result. It runs once, and is not stored."""
+        """Adds what the other functions need and can be derived from `fit`'s result. It is not stored."""
         return params
 
     def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:

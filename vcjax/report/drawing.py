@@ -1,6 +1,7 @@
 """Detections, drawn on their photo."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def draw_detections(
 
 def _outline(canvas: ImageDraw.ImageDraw, box: np.ndarray, color: str, line: int, inked: float) -> None:
     corners = box[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]].reshape(5, 2)
-    for start, end in zip(corners[:-1], corners[1:], strict=True):
+    for start, end in itertools.pairwise(corners):
         dashes = max(round(abs(end - start).sum() / (5 * line)), 1)
         for dash in range(dashes):
             ends = start + (end - start) * (dash + np.array([[0], [inked]])) / dashes

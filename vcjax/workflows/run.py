@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import uuid
+from types import ModuleType
 
 from vcjax.errors import InputError
 from vcjax.pipeline.config import resolve
@@ -16,10 +17,7 @@ from vcjax.workflows.inputs import PathLike
 def run(config: Overrides, workdir: PathLike) -> page.Section:
     """Runs the experiment that `config` describes, and writes its tables and figures to the workdir's report."""
     given = flatten(config)
-    kinds = [module.name for module in pkgutil.iter_modules(experiments.__path__) if module.name != "base"]
-    if (kind := given.get("experiment.kind")) not in kinds:
-        raise InputError(f"run needs --config=FILE, with experiment.kind one of {', '.join(kinds)}; not {kind!r}.")
-    module = importlib.import_module(f"{experiments.__name__}.{kind}")
+    module = _experiment(given.get("experiment.kind"))
     settings = resolve(given, extra={"experiment": module.Options})
     with Workdir(workdir).writing() as home:
         # What the experiment runs knows nothing of its section.
@@ -29,3 +27,11 @@ def run(config: Overrides, workdir: PathLike) -> page.Section:
         home.store_config(settings.to_dict())
         page.publish(home)
     return section
+
+
+def _experiment(kind: object) -> ModuleType:
+    if kind in [module.name for module in pkgutil.iter_modules(experiments.__path__)]:
+        module = importlib.import_module(f"{experiments.__name__}.{kind}")
+        if hasattr(module, "run"):
+            return module
+    raise InputError(f"experiment.kind is {kind!r}, which is no experiment. Give --config=experiments/NAME.py.")

@@ -1,0 +1,42 @@
+# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+WORKDIR ?= runs/$(if $(DATA),own-photos,demo)
+INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+
+# The shell reads these itself, so that a path may hold spaces and quotes.
+export DATA WORKDIR
+
+.PHONY: demo test test-gpu lint bench
+
+demo: $(VENV)/.runtime
+	$(VENV)/bin/vcjax demo $${DATA:+"$$DATA"} --workdir "$$WORKDIR" $(FLAGS)
+
+test: $(VENV)/.dev
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile $(FLAGS)
+
+# Run it after `pip install -e '.[cuda]'` or '.[tpu]'. It downloads nothing.
+test-gpu: $(VENV)/.dev
+	$(VENV)/bin/pytest tests/gpu $(FLAGS)
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/.bench
+	set -e; for name in backbones clustering detection; do $(VENV)/bin/python experiments/benchmarks/$$name.py; done
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml constraints.txt | $(VENV)/bin/python
+	@echo "Installing vcjax in $(VENV)."
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(VENV)/bin/python
+	@echo "Installing vcjax[$*] in $(VENV)."
+	$(INSTALL) --editable '.[$*]'
+	touch $@ $(VENV)/.runtime

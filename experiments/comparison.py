@@ -1,0 +1,16 @@
+"""Tables 3 and 4 on car-bench: the paper's methods, Faster R-CNN and learned votes, as occlusion grows.
+
+    vcjax run --config=experiments/comparison.py --workdir runs/comparison
+
+Add --config.experiment.peer=FOLDER for the results of experiments/peers/faster_rcnn.py.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(mode: str = "") -> ConfigDict:
+    config = ConfigDict({"experiment": {"kind": "comparison", "data": "../shared/data/car-bench"}})
+    if mode == "quick":
+        config.experiment.update(data="", tests=("test", "hidden"), unknown_scale=("scenes",), supporting=(10,))
+        config.update(concepts={"count": 32}, train={"views": 1}, scale={"sides": (224,)}, learned_votes={"steps": 20})
+    return config

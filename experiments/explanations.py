@@ -1,0 +1,16 @@
+"""Figs. 13 to 15 on car-bench, and whether the explanations of voting and learned votes tell the truth.
+
+    vcjax run --config=experiments/explanations.py --workdir runs/comparison
+
+It reuses the models of experiments/comparison.py, if it has the same workdir.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(mode: str = "") -> ConfigDict:
+    config = ConfigDict({"experiment": {"kind": "explanations", "data": "../shared/data/car-bench"}})
+    if mode == "quick":
+        config.experiment.update(data="", tests=("test", "hidden"), methods=("voting",), photos=1)
+        config.update(concepts={"count": 32})
+    return config

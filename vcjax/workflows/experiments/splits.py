@@ -1,0 +1,57 @@
+"""The splits of a benchmark, for the experiments that train on one and test on others."""
+
+import dataclasses
+from pathlib import Path
+
+from vcjax.data import Dataset
+from vcjax.pipeline.config import Config
+from vcjax.pipeline.detector import PartDetector
+from vcjax.pipeline.workdir import Workdir
+from vcjax.workflows.experiments.base import ExperimentOptions, drawn_vehicles
+from vcjax.workflows.inputs import read_data
+from vcjax.workflows.model import open_detector
+from vcjax.workflows.train import train
+
+
+@dataclasses.dataclass(frozen=True)
+class BenchmarkOptions(ExperimentOptions):
+    """A split is named by a folder in `data`, by a `data.split` of it, or by `FOLDER:SPLIT` for other data.
+
+    Attributes:
+        train: The split to train on.
+        tests: The splits to test on at known scale, from the least occluded to the most.
+    """
+
+    train: str = "train"
+    tests: tuple[str, ...] = ("test", "test-l1", "test-l5", "test-l9")
+
+
+@dataclasses.dataclass(frozen=True)
+class Benchmark:
+    config: Config
+    options: BenchmarkOptions
+    folder: Path
+
+    def read(self, name: str) -> Dataset:
+        source, split = self._locate(name)
+        return read_data(source, dataclasses.replace(self.config.data, split=split))
+
+    def workdir(self, method: str, seed: int) -> Path:
+        return self.folder / f"{method}-seed{seed}"
+
+    def trained(self, method: str, seed: int) -> PartDetector:
+        source, split = self._locate(self.options.train)
+        workdir = self.workdir(method, seed)
+        train(source, workdir, self.config.updated({"method": method, "seed": seed, "data.split": split}).to_dict())
+        detector = open_detector(Workdir(workdir), None)[1]
+        assert isinstance(detector, PartDetector)
+        return detector
+
+    def _locate(self, name: str) -> tuple[Path, str]:
+        if not self.options.data:
+            training = name == self.options.train
+            occluded = not training and name != self.options.tests[0]
+            return drawn_vehicles(self.folder, name, 12 if training else 3, seed=int(training), occluded=occluded), ""
+        root = Path(self.options.data)
+        folder, _, split = name.rpartition(":")
+        return (root / name, "") if (root / name).is_dir() else (root / folder, split)
