@@ -5,7 +5,7 @@ import functools
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin, UnidentifiedImageError
@@ -69,8 +69,10 @@ def check_complete(image: Image.Image) -> None:
     elif isinstance(image, TiffImagePlugin.TiffImageFile):
         strips = zip(image.tag_v2.get(273, ()), image.tag_v2.get(279, ()), strict=False)
         complete = all(offset + count <= length for offset, count in strips)
+    elif image.format == "HEIF":
+        complete = _end_of_boxes(image.fp) == length
     else:
-        complete = image.format in ("WEBP", "HEIF", "AVIF")  # Opening these has parsed the container.
+        complete = image.format in ("WEBP", "AVIF")  # Opening these has checked the container.
     if not complete:
         image.draft(None, (1, 1))
         image.load()
@@ -103,6 +105,17 @@ def to_rgb(image: Image.Image) -> Image.Image:
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _end_of_boxes(file: IO[bytes]) -> int:
+    """Where an ISO media file says that it ends. Each of its boxes starts with its own length."""
+    end = file.seek(0)
+    while len(header := file.read(16)) >= 8:
+        length = int.from_bytes(header[:4])
+        if (length := int.from_bytes(header[8:]) if length == 1 else length) < 8:
+            break
+        end = file.seek(min(end + length, MAX_PIXELS * 16))
+    return end
 
 
 def _formats_for(head: bytes) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from pycocotools import mask
 
 from vcjax.data.example import Box, Label
 
@@ -23,8 +24,6 @@ class Outline:
     size: Size
 
     def __call__(self) -> np.ndarray:
-        from pycocotools import mask
-
         width, height = self.size
         runs: Any = self.segmentation
         if isinstance(runs, list):
@@ -36,22 +35,25 @@ class Outline:
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> "Outline":
-        from pycocotools import mask
-
         runs: Any = mask.encode(np.asfortranarray(pixels, dtype=np.uint8))
         height, width = pixels.shape
         return cls({"size": [height, width], "counts": runs["counts"].decode()}, (width, height))
 
     @classmethod
-    def of_runs(cls, runs: dict[str, Any], size: Size, what: str) -> "Outline":
+    def of_runs(cls, runs: Any, size: Size, what: str) -> "Outline":
         """Checks run lengths before pycocotools, which trusts them, gets to draw them."""
         width, height = size
         if list(runs["size"]) != [height, width]:
             raise ValueError(f"the mask of {what} has the size {runs['size']}, not the photo's {[height, width]}")
-        counts = runs["counts"]
-        if not isinstance(counts, str) and (sum(counts) != width * height or min(counts) < 0):
+        runs = {"size": [height, width], "counts": (counts := runs["counts"])}
+        if isinstance(counts, str):
+            left, _, span, _ = mask.toBbox(runs)
+            fits = left + span <= width
+        else:
+            fits = sum(counts) == width * height and min(counts) >= 0
+        if not fits:
             raise ValueError(f"the run lengths of {what} do not add up to the photo's {width * height} pixels")
-        return cls({"size": [height, width], "counts": counts}, size)
+        return cls(runs, size)
 
 
 def numbers(values: Sequence[Any], what: str, count: int | None = None) -> list[float]:

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from vcjax.data import files
 from vcjax.errors import InputError
 
-_PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos"})
+_PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos", "vocdevkit"})
 
 
 @dataclasses.dataclass(frozen=True)

@@ -36,13 +36,14 @@ def find(source: Source) -> list[Path]:
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
     file = source.one_of(found, "COCO")
-    written_as: dict[Path | None, str] = {}
+    written_as: dict[Path, str] = {}
 
     def photo_of(image: Json) -> Photo:
-        photo, written = _photo(image, file, source), str(image.get("file_name"))
-        if (other := written_as.setdefault(photo.path, written)) != written:
-            raise ValueError(f"one of the photos {other} and {written} is missing: only {photo.path} was found")
-        return photo
+        path, written = _locate(image, file, source)
+        if (other := written_as.setdefault(files.absolute(path), written)) != written:
+            raise ValueError(f"one of the photos {other} and {written} is missing: only {path} was found")
+        is_relative = not PureWindowsPath(written).anchor and "://" not in written
+        return Photo.from_path(path, written if is_relative else source.name_of(path))
 
     read_document(files.read_json(file), str(file), photo_of, collector, predictions=source.predictions)
     if source.path.is_dir() and not source.split:
@@ -162,15 +163,15 @@ def _part_ids(document: Json, categories: dict[str, _Category]) -> dict[str, Id]
     return ids | {name: id for id, name in enumerate(keypoints, next_id(each.id for each in categories.values()))}
 
 
-def _photo(image: Json, file: Path, source: Source) -> Photo:
+def _locate(image: Json, file: Path, source: Source) -> tuple[Path, str]:
+    """Finds the photo of an entry in `images`, and says what the entry calls it."""
     written = [image[field] for field in ("file_name", "path", "coco_url") if image.get(field)] or [image["file_name"]]
     exact = file.parent / (image.get("path") or "")
     found = (source.find_photo(name, file) for name in written)
     path = exact if os.path.isfile(exact) else next(filter(None, found), None)  # noqa: PTH113
     if path is None:
         raise InputError(f"{file}: the photo {written[0]} is missing: it is not in or beside {file.parent}")
-    is_relative = not PureWindowsPath(written[0]).anchor and "://" not in written[0]
-    return Photo.from_path(path, written[0].replace("\\", "/") if is_relative else source.name_of(path))
+    return path, written[0].replace("\\", "/")
 
 
 def _label(annotation: Json, name: str, size: Size, instance: int | None) -> Label:

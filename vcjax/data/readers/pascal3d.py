@@ -47,7 +47,6 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     root = source.only(found, "copies of PASCAL3D+")
     kind = source.one_class(sorted(path.name.removesuffix("_imagenet") for path in root.glob(MARKER)))
     half = f"{kind}_pascal" if source.split.startswith("pascal-") else f"{kind}_imagenet"
-    names = set()
     for id in with_progress(_ids(source, root, half)):
         with collector.one_photo(annotation := root / "Annotations" / half / f"{id}.mat"):
             (record,) = matlab.load(annotation, "record")
@@ -59,12 +58,12 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
                 objects.append(label := object_of(entry, place, size or (photo.width, photo.height)))
                 anchors = entry["anchors"][0] if entry.get("anchors") else {}
                 for name, (anchor,) in anchors.items():
-                    names.add(part := _merged(kind, name))
                     if matlab.floats(anchor["status"]) == [1] and len(anchor["location"]):
                         x, y = shapes.numbers(matlab.floats(anchor["location"]), f"the location of {name}", 2)
-                        parts.append(shapes.point(part, x - 0.5, y - 0.5, instance=place, ignore=label.ignore))
+                        parts.append(
+                            shapes.point(part_of(kind, name), x - 0.5, y - 0.5, instance=place, ignore=label.ignore)
+                        )
             collector.add(photo, parts, objects, size=size, labelled=None if parts else ())
-    collector.parts = {name: id for id, name in enumerate(sorted(names), 1)}
 
 
 def root_near(source: Source) -> Path:
@@ -105,7 +104,7 @@ def _viewpoint(fields: dict[str, Any]) -> tuple[float, float] | None:
     return (angles[0], angles[1]) if len(angles) == 2 else None
 
 
-def _merged(kind: str, keypoint: str) -> str:
+def part_of(kind: str, keypoint: str) -> str:
     if (kind, keypoint) == ("train", "head_top"):
         return "front_center"
     name = "_".join(word for word in keypoint.split("_") if word not in ("left", "right"))

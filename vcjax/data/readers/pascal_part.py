@@ -21,7 +21,7 @@ def find(source: Source) -> list[Path]:
 def read(source: Source, found: list[Path], collector: Collector) -> None:
     def read_one(path: Path) -> Photo:
         (annotation,) = matlab.load(path, "anno")
-        photo = sidecars.photo_of(source, path, f"{path.stem}.jpg")
+        photo = sidecars.photo_of(source, path, f"VOC2010/JPEGImages/{path.stem}.jpg")
         objects: list[Label] = []
         parts: list[Label] = []
         size = None

@@ -13,7 +13,6 @@ from vcjax.errors import InputError
 
 # Pictures in such folders are labels or previews, not photos.
 _NOT_PHOTOS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
-_SPLIT_LISTS = ("ImageSets/Main", "ImageSets/Layout")
 
 
 def with_siblings(source: Source, found: Sequence[Path]) -> list[Path]:
@@ -87,12 +86,15 @@ def _listed(source: Source) -> set[str] | None:
     """The photos of the split without their suffixes, if a text file lists them, as in VOC and Darknet."""
     if not source.split:
         return None
-    for folder in (*_SPLIT_LISTS, "."):
-        for root in (*source.holding(f"{folder}/*.txt"), source.folder / ".."):
-            if (path := root / folder / f"{source.split}.txt").is_file() and (folder != "." or root == source.path):
-                names = [PureWindowsPath(re.sub(r"\s+-?\d$", "", line)) for _, line in files.read_lines(path)]
-                return {name.stem if files.is_photo(Path(name.name)) else name.name for name in names}
-    lists = [path.stem for root in source.holding("ImageSets/Main") for path in root.glob("ImageSets/Main/*.txt")]
-    if lists:
-        raise source.no_such_split(sorted(name for name in lists if "_" not in name))
-    return None
+    darknet = source.folder / f"{source.split}.txt"
+    roots = [*source.holding("ImageSets"), source.folder / "..", *source.folder.glob("../VOCdevkit/*")]
+    lists = [path for root in roots for path in root.glob("ImageSets/Main/*.txt")]
+    chosen = [darknet] if darknet.is_file() else [path for path in lists if path.stem == source.split]
+    if not chosen:
+        if lists:
+            raise source.no_such_split(sorted({path.stem for path in lists if "_" not in path.stem}))
+        return None
+    # A list for one class follows each name with 1, 0 or -1, for present, difficult and absent.
+    lines = [line for path in chosen for _, line in files.read_lines(path) if not line.endswith(" -1")]
+    names = [PureWindowsPath(re.sub(r"\s\s[01]$", "", line)) for line in lines]
+    return {name.stem if files.is_photo(Path(name.name)) else name.name for name in names}

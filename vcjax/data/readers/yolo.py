@@ -14,7 +14,7 @@ from vcjax.data.source import Source
 from vcjax.errors import InputError
 
 # Looser than the form, so that a file with commas in it gets a message and is not passed over.
-_SIGNATURE = re.compile(rb"^\W*\w[\w.]*([ \t,;]+(nan|[-+]?\.?\d[\d.e+-]*)){4}", re.MULTILINE | re.IGNORECASE)
+_SIGNATURE = re.compile(rb"^\W*\w[\w.]*([ \t,;]+(nan|[-+]?\.?\d[\d.e+-]*)){2}", re.MULTILINE | re.IGNORECASE)
 _YAML = (".yaml", ".yml")
 _NAME_FILES = ("*.yaml", "*.yml", "*.names", "classes.txt", "_darknet.labels")
 # Rounding, and boxes that stick out, pass 1 by a little. Pixels pass it by a lot.
@@ -57,6 +57,7 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
             collector.add(photo, points, objects, labelled=() if objects and not points else None)
         else:
             collector.add(photo, labels)
+            collector.parts |= {} if classes.names else {label.name: int(label.name) for label in labels}
         return photo
 
     sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one)

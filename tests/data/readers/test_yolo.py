@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.data.samples import boxes, centres, write_photo, write_text
+from vcjax import data
+from vcjax.errors import InputError
+
+
+@pytest.fixture
+def project(tmp_path):
+    write_text(tmp_path / "data.yaml", "train: images/train\nnames:\n  0: no\n  1: wheel\n")
+    for name in ("train/a", "train/empty", "train/unlabelled", "val/a"):
+        write_photo(tmp_path / f"images/{name}.jpg")
+    write_text(tmp_path / "labels/train/a.txt", "0 0.5 0.5 0.5 0.5\n")
+    write_text(tmp_path / "labels/train/empty.txt", "")
+    write_text(tmp_path / "labels/val/a.txt", "1 0.1 0.1 0.5 0.1 0.1 0.5\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(("source", "split"), [(".", "train"), ("data.yaml", "train"), ("labels/train", "")])
+def test_a_split_has_labelled_empty_and_unlabelled_photos(project, source, split):
+    dataset = data.load(project / source, split=split)
+    assert dataset.parts == {"no": 0, "wheel": 1}
+    assert [(each.photo.path.stem, boxes(each.parts), bool(each.labelled)) for each in dataset.examples] == [
+        ("a", [("no", (20, 15, 60, 45))], True),
+        ("empty", [], True),
+        ("unlabelled", [], False),
+    ]
+
+
+def test_namesakes_in_two_splits_keep_their_own_labels(project):
+    labels = {example.photo.name: boxes(example.parts) for example in data.load(project).examples}
+    assert labels["images/val/a.jpg"] == [("wheel", (8, 6, 40, 30))]
+    assert labels["images/train/a.jpg"] == [("no", (20, 15, 60, 45))]
+
+
+def test_keypoints(tmp_path):
+    write_photo(tmp_path / "a.jpg")
+    write_text(tmp_path / "data.yaml", "names: [cat]\nkpt_shape: [2, 3]\nkpt_names:\n  0: [nose, tail]\n")
+    write_text(tmp_path / "a.txt", "0 0.5 0.5 0.5 0.5 0 0 0 0.25 0.5 2")
+    (example,) = data.load(tmp_path).examples
+    assert (boxes(example.objects), centres(example.parts)) == ([("cat", (20, 15, 60, 45))], [("tail", 20, 30)])
+
+
+def test_without_a_list_of_names_classes_are_numbers_and_a_note_says_so(tmp_path):
+    write_photo(tmp_path / "a/b/c/a.jpg")
+    dataset = data.load(write_text(tmp_path / "a/b/c/a.txt", "3 0.5 0.5 0.5 0.5"))
+    assert dataset.parts == {"3": 3}
+    assert "named by number" in dataset.notes[0]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 39), st.integers(0, 29), st.integers(1, 40), st.integers(1, 30))
+def test_fractions_of_six_digits_give_the_pixels_back(tmp_path_factory, x, y, width, height):
+    folder = tmp_path_factory.mktemp("yolo")
+    write_photo(folder / "a.jpg")
+    write_text(folder / "a.txt", f"0 {(x + width / 2) / 80:f} {(y + height / 2) / 60:f} {width / 80:f} {height / 60:f}")
+    assert data.load(folder).examples[0].parts[0].box == pytest.approx((x, y, x + width, y + height), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("0 40 30 20 10", "not a fraction"),
+        ("0 0,5 0,5 0,5 0,5", "point for decimals"),
+        ("2 0.5 0.5 0.5 0.5", "one of the 2 classes"),
+        ("0 0.5 0.5 0.5", "3 numbers"),
+        ("0 0.5 0.5 0.5 0.5 0.9", "5 numbers"),
+        ("0 nan 0.5 0.5 0.5", "NaN"),
+    ],
+)
+def test_a_fault_names_the_file_the_line_and_the_cause(tmp_path, line, cause):
+    write_photo(tmp_path / "a.jpg")
+    write_text(tmp_path / "obj.names", "a\nb\n")
+    write_text(tmp_path / "a.txt", f"\n{line}\n")
+    with pytest.raises(InputError, match=rf"a\.txt, line 2: .*{cause}"):
+        data.load(tmp_path)

@@ -1,0 +1,153 @@
+import io
+import struct
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image, ImageOps
+
+from tests.data.samples import pixels, write_photo
+from vcjax.data import Photo
+from vcjax.errors import InputError
+
+pillow_heif.register_heif_opener()
+RGB = pixels()
+GREY = RGB[..., 0]
+SUFFIXES = ["jpg", "png", "webp", "tif", "bmp", "gif", "heic", "avif"]
+
+
+def error(a, b):
+    return np.abs(a.astype(int) - b).mean()
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "twin", "tolerance"),
+    [
+        ("grey.png", Image.fromarray(GREY), GREY[..., None], 0),
+        ("grey_alpha.png", Image.fromarray(GREY).convert("LA"), GREY[..., None], 0),
+        ("palette.png", Image.fromarray(RGB).quantize(), np.asarray(Image.fromarray(RGB).quantize().convert("RGB")), 0),
+        ("alpha.png", Image.fromarray(RGB).convert("RGBA"), RGB, 0),
+        ("inks.tif", Image.fromarray(RGB).convert("CMYK"), RGB, 0),
+        ("inks.jpg", Image.fromarray(RGB).convert("CMYK"), RGB, 2),
+        ("deep.png", Image.fromarray(GREY.astype(np.uint16) * 257), GREY[..., None], 0),
+        ("deep.tif", Image.fromarray(GREY.astype(">u2") * np.uint16(257)), GREY[..., None], 0),
+        ("float.tif", Image.fromarray(GREY.astype(np.float32) / 255), GREY[..., None], 0),
+        ("lab.tif", Image.fromarray(RGB).convert("LAB"), RGB, 2),
+        ("bits.png", Image.fromarray(GREY > 127), (GREY[..., None] > 127) * 255, 0),
+        ("UPPER.JPG", Image.fromarray(RGB), RGB, 2),
+        ("a.webp", Image.fromarray(RGB), RGB, 3),
+        ("a.heic", Image.fromarray(RGB), RGB, 3),
+        ("a.avif", Image.fromarray(RGB), RGB, 3),
+    ],
+)
+def test_each_kind_of_photo_equals_its_plain_twin(tmp_path, name, image, twin, tolerance):
+    image.save(tmp_path / name)
+    result = Photo.from_path(tmp_path / name).read()
+    assert (result.shape, result.dtype) == (RGB.shape, np.uint8)
+    assert error(result, twin) <= tolerance
+
+
+def test_transparent_pixels_are_white_whatever_colour_they_hide():
+    assert (Photo.from_array(np.dstack([RGB, np.zeros_like(GREY)])).read() == 255).all()
+
+
+def test_the_content_decides_the_format_and_not_the_suffix(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", "HEIF")
+    assert error(Photo.from_path(tmp_path / "a.jpg").read(), RGB) < 3
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "heic", "avif"])
+def test_exif_orientation_is_applied_once(tmp_path, suffix):
+    for orientation in range(1, 9) if suffix in ("jpg", "tif") else (6,):
+        image = Image.fromarray(RGB)
+        image.getexif()[0x0112] = orientation
+        image.save(path := tmp_path / f"a.{suffix}", exif=image.getexif().tobytes())
+        upright = np.asarray(ImageOps.exif_transpose(image))
+        photo = Photo.from_path(path)
+        assert (photo.height, photo.width) == upright.shape[:2]
+        assert error(photo.read(), upright) < 3
+
+
+def test_a_pillow_image_is_made_upright_and_left_alone(tmp_path):
+    path = write_photo(tmp_path / "a.jpg", orientation=6)
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(Photo.from_array(image).read(), Photo.from_path(path).read())
+        assert image.size == (80, 60)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_truncated_file_is_refused_before_any_decoding_is_asked_for(tmp_path, suffix):
+    path = tmp_path / f"cut.{suffix}"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, RGB.shape, np.uint8)).save(path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(InputError, match=rf"cut\.{suffix}"):
+        Photo.from_path(path)
+
+
+def test_a_trailer_after_a_jpeg_is_not_truncation(tmp_path):
+    path = write_photo(tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes() + b"the video of a motion photo")
+    assert error(Photo.from_path(path).read(), RGB) < 2
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), (b"", "empty"), (b"<html>", "not a photo")])
+def test_what_is_no_photo_is_named_with_the_cause(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(InputError, match=rf"a\.jpg.*{cause}"):
+        Photo.from_path(tmp_path / "a.jpg")
+
+
+def png_that_claims(width, height):
+    buffer = io.BytesIO()
+    Image.new("L", (1, 1)).save(buffer, "PNG")
+    content = buffer.getvalue()
+    header = b"IHDR" + struct.pack(">II", width, height) + content[24:29]
+    return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+
+
+@pytest.mark.filterwarnings("error")
+def test_limits_are_checked_from_the_header():
+    assert Photo.from_encoded(lambda: png_that_claims(16320, 12240), "phone.png").width == 16320
+    for size, cause in [
+        ((20_000, 20_000), "300 megapixels"),
+        ((10**5, 10**5), "300 megapixels"),
+        ((3300, 100), "32:1"),
+    ]:
+        with pytest.raises(InputError, match=rf"big\.png.*{cause}"):
+            Photo.from_encoded(lambda size=size: png_that_claims(*size), "big.png")
+
+
+def test_the_digest_follows_the_content_and_not_the_name(tmp_path):
+    a, b, c = write_photo(tmp_path / "a.png"), write_photo(tmp_path / "b.png"), write_photo(tmp_path / "c.png", 81)
+    assert Photo.from_path(a).digest == Photo.from_path(b).digest != Photo.from_path(c).digest
+    assert Photo.from_array(RGB).digest != Photo.from_array(RGB.reshape(80, 60, 3)).digest
+
+
+def test_an_array_is_copied_both_ways():
+    array = RGB.copy()
+    photo = Photo.from_array(array)
+    array[:] = 0
+    photo.read()[:] = 0
+    np.testing.assert_array_equal(photo.read(), RGB)
+
+
+@pytest.mark.parametrize("array", [RGB / 255, RGB.transpose(2, 0, 1), RGB[None], RGB[:0], RGB[0, 0]])
+def test_an_array_that_is_no_photo_is_refused(array):
+    with pytest.raises(InputError, match="mine"):
+        Photo.from_array(array, name="mine")
+
+
+def test_threads_read_one_photo_at_once(tmp_path):
+    photo = Photo.from_path(write_photo(tmp_path / "a.png"))
+    with ThreadPoolExecutor(4) as pool:
+        assert all((result == RGB).all() for result in pool.map(lambda _: photo.read(), range(16)))
+
+
+def test_a_photo_that_is_replaced_after_listing_is_noticed(tmp_path):
+    photo = Photo.from_path(write_photo(tmp_path / "a.png"))
+    write_photo(tmp_path / "a.png", 40, 30)
+    with pytest.raises(InputError, match="changed"):
+        photo.read()
