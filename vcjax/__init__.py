@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from vcjax.workflows.detect import detect
     from vcjax.workflows.evaluate import evaluate
     from vcjax.workflows.model import Model, load
+    from vcjax.workflows.occlude import occlude
     from vcjax.workflows.train import train
 
 _HOMES = {
@@ -32,6 +33,7 @@ _HOMES = {
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
     "load": "workflows.model",
+    "occlude": "workflows.occlude",
     "train": "workflows.train",
 }
 
@@ -46,6 +48,7 @@ __all__ = [
     "detect",
     "evaluate",
     "load",
+    "occlude",
     "train",
 ]
 

@@ -15,6 +15,7 @@ _COMMANDS = (
     "train",
     "detect",
     "evaluate",
+    "occlude",
     "run",
     "cache",
 )

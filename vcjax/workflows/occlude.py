@@ -1,36 +1,37 @@
 """`vcjax occlude`: pastes occluders over the objects of any data set."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from vcjax.data import Dataset, load
+from vcjax.data import Dataset
 from vcjax.data.occlusion import sources
 from vcjax.data.occlusion.copying import write_copy
 from vcjax.data.occlusion.severity import Severity
 from vcjax.pipeline.config import resolve
 from vcjax.pipeline.fields import Overrides
 from vcjax.pipeline.progress import log, track
+from vcjax.workflows.inputs import PathLike, read_data
 
 
 def occlude(
-    data: str | os.PathLike[str],
+    data: PathLike,
+    config: Overrides = None,
     *,
-    occluders: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    occluders: PathLike,
+    out: PathLike,
     level: int | None = None,
     count: int | None = None,
     hidden: tuple[float, float] | None = None,
     exclude: Sequence[str] = (),
     allow_lookalikes: bool = False,
-    config: Overrides = None,
 ) -> Dataset:
     """Writes a copy of `data` with occluders over its objects, as the paper's VehicleOcclusion was made.
 
     Args:
         data: The photos, with or without labels. One with no object label is occluded as a whole.
+        config: As for `train`. Only `seed` and the `data` section are used.
         occluders: Labels with masks, a folder of VOC segmentations, or pictures with a transparent background.
         out: The folder for `images/`, `masks/` and `annotations.json`. Only an earlier copy there is replaced.
         level: 1, 5 or 9, for 2, 3 or 4 occluders that hide 20-40, 40-60 or 60-80% of each object.
@@ -38,16 +39,15 @@ def occlude(
         hidden: The least and the most of each object to hide, from 0 to 1, instead of the level's range.
         exclude: Classes not to use as occluders.
         allow_lookalikes: Whether vehicles, and the classes of `data`'s own objects, may be occluders.
-        config: Its `seed` and its `data` section are used.
 
     Returns:
         The copy, with `data`'s ids. Every label says how much of it is `hidden`.
 
     Raises:
-        InputError: If the range cannot be met, or a file in `out` is in the way. Nothing in `out` has then changed.
+        InputError: If the range cannot be met, or a file in `out` is in the way. No file in `out` has then changed.
     """
     severity, settings = Severity.of(level, count, hidden), resolve(config)
-    dataset = load(data, **dataclasses.asdict(settings.data))
+    dataset = read_data(data, settings.data)
     objects = {label.name for example in dataset.examples for label in example.objects}
     stock = sources.without(
         sources.read(occluders, skip_bad=settings.data.skip_bad),
@@ -55,9 +55,9 @@ def occlude(
         () if allow_lookalikes else {*sources.VEHICLES, *objects},
         os.fspath(occluders),
     )
-    log.info("%d occluders of %d classes", len(stock), len({occluder.name for occluder in stock}))
+    log.info("Using %d occluders of %d classes.", len(stock), len({occluder.name for occluder in stock}))
     if without_object := sum(not example.objects for example in dataset.examples):
-        log.info("%d photos have no object label, so the whole photo counts as the object", without_object)
+        log.info("%d photos have no object label, so the whole photo counts as the object.", without_object)
 
     folder = Path(out).expanduser()
     progress = functools.partial(track, description="Occluding")
@@ -65,7 +65,7 @@ def occlude(
         dataset, stock, severity, folder, seed=settings.seed, skip_bad=settings.data.skip_bad, progress=progress
     )
     for sentence in copy.skipped:
-        log.warning("Skipped %s", sentence)
+        log.warning("Skipped: %s", sentence)
     for source in (data, occluders):
         if folder.resolve().is_relative_to(Path(source).expanduser().resolve()):
             log.warning("%s lies inside %s, and will be read as part of it. Move it before using that.", out, source)

@@ -50,9 +50,10 @@ class Paste:
         left, top = math.floor(self.x) - width // 2, math.floor(self.y) - height // 2
         x0, y0, x1, y1 = max(left, 0), max(top, 0), min(left + width, shape[1]), min(top + height, shape[0])
         across, down = self.image.size
-        box = (x0 - left) * across / width, (y0 - top) * down / height
-        box += (x1 - left) * across / width, (y1 - top) * down / height
-        return (slice(y0, y1), slice(x0, x1)), self.image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, box)
+        u0, u1 = ((x - left) * across / width for x in (x0, x1))
+        v0, v1 = ((y - top) * down / height for y in (y0, y1))
+        visible = self.image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, box=(u0, v0, u1, v1))
+        return (slice(y0, y1), slice(x0, x1)), visible
 
 
 def propose(

@@ -48,8 +48,8 @@ def _foliage(canvas: Canvas, rng: random.Random, x: float, y: float, half_width:
         reach = spread * np.array([half_width - 14, half_height - 14])
         rim = centre + reach * ring(0, 0, 1, 13, rng.uniform(0, math.tau))
         canvas.fill(rim, colour)
-        for clump in rim:
-            canvas.fill(ring(*clump, rng.uniform(14, 21) * math.sqrt(spread)), colour)
+        for clump_x, clump_y in rim:
+            canvas.fill(ring(clump_x, clump_y, rng.uniform(14, 21) * math.sqrt(spread)), colour)
     for _ in range(40):
         angle, distance = rng.uniform(0, math.tau), 0.85 * math.sqrt(rng.random())
         spot = x + distance * half_width * math.cos(angle), y + distance * half_height * math.sin(angle)

@@ -156,7 +156,7 @@ def _wheels(canvas: Canvas, rng: random.Random, design: Design) -> list[np.ndarr
             if has_spokes:
                 canvas.stroke([(x, y), tip], metal, 28 / spokes)
             else:
-                canvas.fill(ring(*(0.36 * np.array([x, y]) + 0.64 * tip), rim * 0.11), TRIM)
+                canvas.fill(ring(x + 0.64 * (tip[0] - x), y + 0.64 * (tip[1] - y), rim * 0.11), TRIM)
         canvas.fill(ring(x, y, rim * 0.34), metal)
         canvas.fill(ring(x, y, rim * 0.14), TRIM)
     return tyres
