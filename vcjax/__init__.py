@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from vcjax.pipeline.config import default_config
     from vcjax.pipeline.detections import Cue, Detection, Explanation
     from vcjax.pipeline.evaluation import Evaluation
+    from vcjax.workflows.concepts import learn_concepts
     from vcjax.workflows.detect import detect
     from vcjax.workflows.evaluate import evaluate
+    from vcjax.workflows.inspect import inspect
     from vcjax.workflows.model import Model, load
     from vcjax.workflows.occlude import occlude
     from vcjax.workflows.train import train
@@ -32,6 +34,8 @@ _HOMES = {
     "default_config": "pipeline.config",
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
+    "learn_concepts": "workflows.concepts",
+    "inspect": "workflows.inspect",
     "load": "workflows.model",
     "occlude": "workflows.occlude",
     "train": "workflows.train",
@@ -47,6 +51,8 @@ __all__ = [
     "default_config",
     "detect",
     "evaluate",
+    "learn_concepts",
+    "inspect",
     "load",
     "occlude",
     "train",

@@ -12,10 +12,12 @@ from vcjax.errors import InputError
 
 _COMMANDS = (
     "demo",
+    "concepts",
     "train",
     "detect",
     "evaluate",
     "occlude",
+    "inspect",
     "run",
     "cache",
 )

@@ -19,6 +19,7 @@ PHOTO_SUFFIXES = frozenset(
     | {".bmp", ".gif", ".ppm", ".pgm", ".jp2"}
 )
 _STRAYS = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
+_DRAWN_BY_VCJAX = re.compile(r"\.(detections\d*|contact-sheet)\.jpg$")
 
 
 def is_photo(path: Path) -> bool:
@@ -31,12 +32,15 @@ def absolute(path: Path) -> Path:
 
 
 def walk(folder: Path) -> list[Path]:
-    """The files below a folder, sorted by path, but for hidden ones and those that operating systems leave."""
+    """The files below a folder, sorted by path, but for hidden ones, and strays from the system or vcjax."""
     found: list[str] = []
-    seen = set()
+    seen: set[str] = set()
     for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         real = os.path.realpath(parent)
-        if real in seen:  # Links can form a loop.
+        # Links can form a loop, and a workdir is often kept among its photos.
+        if real in seen or (
+            seen and "manifest.json" in names and b'"vcjax_format"' in head(Path(parent, "manifest.json"))
+        ):
             folders.clear()
             continue
         seen.add(real)
@@ -126,7 +130,7 @@ def words(path: Path) -> set[str]:
 
 
 def _is_wanted(name: str) -> bool:
-    return not name.startswith(".") and name not in _STRAYS
+    return not name.startswith(".") and name not in _STRAYS and not _DRAWN_BY_VCJAX.search(name)
 
 
 def _refuse(error: OSError) -> None:

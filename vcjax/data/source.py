@@ -16,6 +16,8 @@ from vcjax.errors import InputError
 
 _PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos", "vocdevkit"})
 
+_LABEL_FOLDERS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
+
 
 @dataclasses.dataclass(frozen=True)
 class Source:
@@ -45,6 +47,10 @@ class Source:
 
     def with_suffix(self, suffix: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() == suffix]
+
+    def photos(self) -> list[Path]:
+        """The photos of labelled data, which does not count its pictures of masks."""
+        return [path for path in self.files if files.is_photo(path) and not _LABEL_FOLDERS.search(self.name_of(path))]
 
     def holding(self, pattern: str, *, beside: bool = False) -> list[Path]:
         """The folders in which a glob matches: DATA and two levels below it, and if asked, those around it."""

@@ -47,7 +47,7 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
 
     read_document(files.read_json(file), str(file), photo_of, collector, predictions=source.predictions)
     if source.path.is_dir() and not source.split:
-        unlisted = [path for path in source.files if files.is_photo(path) and files.absolute(path) not in written_as]
+        unlisted = [path for path in source.photos() if files.absolute(path) not in written_as]
         if unlisted:
             collector.skipped.append(f"photos that {file.name} does not list: {len(unlisted)}, such as {unlisted[0]}")
 

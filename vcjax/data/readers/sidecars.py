@@ -11,9 +11,6 @@ from vcjax.data.readers import photos
 from vcjax.data.source import Source
 from vcjax.errors import InputError
 
-# Pictures in such folders are labels or previews, not photos.
-_NOT_PHOTOS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
-
 
 def with_siblings(source: Source, found: Sequence[Path]) -> list[Path]:
     """Adds the files that are named after a photo, but are too short or broken to show their form."""
@@ -53,7 +50,7 @@ def read_all(
     unlabelled: bool = True,
 ) -> None:
     """Has `read_one` add each annotation of the split, then adds the photos that are left as unlabelled."""
-    others = [path for path in source.files if files.is_photo(path) and not _NOT_PHOTOS.search(source.name_of(path))]
+    others = source.photos()
     listed = _listed(source)
     if listed is None:
         chosen = set(source.in_split(annotations + others))
