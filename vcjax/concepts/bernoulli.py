@@ -22,6 +22,7 @@ class Model:
 
     probabilities: Float[Array, "rows columns concepts"]
 
+    @jax.jit
     def log_likelihood(self, codes: Codes) -> Float[Array, " n"]:
         if codes.shape[1:] != self.probabilities.shape:
             raise InputError(f"The model is of codes of shape {self.probabilities.shape}, not {codes.shape[1:]}.")
@@ -50,6 +51,7 @@ class Mixture:
     labels: Int[Array, " n"]
     log_likelihood: Float[Array, ""]
 
+    @jax.jit
     def responsibilities(self, codes: Codes) -> Float[Array, "n k"]:
         return jax.nn.softmax(_log_joint(self.components, self.log_weights, codes))
 

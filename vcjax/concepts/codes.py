@@ -26,7 +26,6 @@ Codes = Bool[Array, "n rows columns concepts"]
 
 # Two unit vectors are at most 4 apart, squared. Even steps in the plain distance resolve tight concepts too.
 _STEPS = 400
-_THRESHOLDS = np.linspace(0, 2, _STEPS + 1, dtype=np.float32) ** 2
 
 
 def thresholded(distances: Float[Array, "*cells concepts"], threshold: ArrayLike) -> Bool[Array, "*cells concepts"]:
@@ -56,11 +55,11 @@ class FiringCurve:
     firings: Float[Array, " thresholds"]
 
     def __add__(self, other: "FiringCurve") -> "FiringCurve":
-        return jax.tree.map(jnp.add, self, other)
+        return FiringCurve(self.cells + other.cells, self.firings + other.firings)
 
     @property
-    def thresholds(self) -> Float[Array, " thresholds"]:
-        return jnp.asarray(_THRESHOLDS)
+    def thresholds(self) -> Float[np.ndarray, " thresholds"]:
+        return np.linspace(0, 2, _STEPS + 1, dtype=np.float32) ** 2
 
     @property
     def shares(self) -> Float[Array, "thresholds 4"]:
@@ -72,16 +71,17 @@ class FiringCurve:
         """The mean number of concepts that fire in a cell."""
         return self.firings / self.cells.sum(axis=-1)
 
+    @jax.jit
     def threshold(self, *, coverage: float = 0.8) -> Float[Array, ""]:
         """The lowest threshold at which some concept fires in a `coverage` share of the cells: the paper's T_m."""
-        return self.thresholds[jnp.argmax(1 - self.shares[:, 0] >= coverage)]
+        return jnp.take(self.thresholds, jnp.argmax(1 - self.shares[:, 0] >= coverage))
 
 
 @jax.jit
 def firing_curve(distances: Float[Array, "*cells concepts"], *, valid: ArrayLike = True) -> FiringCurve:
     """Counts firings at every threshold at once. Cells that are not `valid` count for nothing."""
     valid = jnp.broadcast_to(valid, distances.shape[:-1]).reshape(-1, 1)
-    distances = distances.reshape(len(valid), -1).astype(jnp.float32)
+    distances = distances.reshape(len(valid), distances.shape[-1]).astype(jnp.float32)
     # The index of the first threshold at which each concept fires; past the last for those that never do.
     first = jnp.where(valid, jnp.minimum(jnp.sqrt(distances) * (_STEPS / 2), _STEPS), _STEPS).astype(int) + 1
 

@@ -1,0 +1,21 @@
+"""Learn visual concepts from unlabelled photos, and write a page to browse them."""
+
+import argparse
+
+from vcjax.cli import flags, printing, runtime
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data(parser)
+    flags.add_workdir(parser)
+    flags.add_config(parser)
+    flags.add_processes(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    runtime.start_jax(args)
+    from vcjax.workflows.concepts import learn_concepts
+
+    atlas = learn_concepts(args.data, args.workdir, flags.overrides(args))
+    print(f"{len(atlas.dictionary)} concepts of {atlas.backbone}, in {atlas.views} pictures.")
+    printing.print_report(args.workdir)

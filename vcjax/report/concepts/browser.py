@@ -1,0 +1,117 @@
+"""The concept browser: one piece of HTML that holds its own style, script and pictures."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from PIL import Image
+
+from vcjax.pipeline import batching
+from vcjax.pipeline.concepts import responses
+from vcjax.pipeline.concepts.atlas import Atlas, Cover
+from vcjax.pipeline.progress import track
+from vcjax.report import page
+from vcjax.report.concepts import colors, figures
+
+_COVER_PIXELS = 384
+_FILTER_PATCHES = 4
+_NEIGHBOURS = 6
+
+
+def section(atlas: Atlas) -> page.Section:
+    """The report's section on concepts."""
+    result = page.Section("Visual concepts")
+    result.metrics = {"concepts": len(atlas.dictionary), "threshold": float(atlas.curve.threshold())}
+    result.html(_render(atlas))
+    return result
+
+
+def _render(atlas: Atlas) -> str:
+    present = [] if atlas.parts is None else np.flatnonzero(~np.isnan(atlas.parts.precisions[0])).tolist()
+    parts = [atlas.parts.names[part] for part in present] if atlas.parts else []
+    names = sorted({name for portrait in atlas.portraits for name in portrait.names})
+    threshold = float(atlas.curve.threshold())
+    contents = {
+        "concepts": _concepts(atlas, present, names),
+        "filters": {
+            str(channel): _sheet(portrait.patches[:_FILTER_PATCHES], _FILTER_PATCHES)
+            for channel, portrait in atlas.filter_portraits.items()
+        },
+        "photos": list(batching.prefetch(_photo, track(atlas.covers, "Drawing photos"))),
+        "parts": parts,
+        "names": names,
+        "views": atlas.views,
+        "averaged": atlas.averaged,
+        "threshold": threshold,
+        "grid": atlas.places.shape[1:],
+        "heat": matplotlib.colormaps[colors.HEAT](np.arange(256), bytes=True).tolist(),
+    }
+    curve = io.BytesIO()
+    figures.plot_firing_curve(atlas.curve).savefig(curve, format="png", dpi=170)
+    firings = np.interp(threshold, atlas.curve.thresholds, atlas.curve.mean_firings)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
+    return pages.get_template("browser.html").render(
+        atlas=atlas, parts=parts, contents=contents, firings=firings, curve=_url(curve, "png")
+    )
+
+
+def _concepts(atlas: Atlas, present: list[int], names: Sequence[str]) -> list[dict[str, Any]]:
+    palette = colors.of_concepts(atlas.dictionary)
+    apart = responses.distances(atlas.dictionary, np.asarray(atlas.dictionary.centers))
+    np.fill_diagonal(apart, -1)
+    neighbours = np.argsort(apart, axis=1)[:, 1 : 1 + _NEIGHBOURS]
+    name_index = {name: index for index, name in enumerate(names)}
+
+    def describe(concept: int) -> dict[str, Any]:
+        own, rival = atlas.portraits[concept], atlas.filter_portraits[atlas.filters[concept]]
+        strongest = max(own.edges.max(), rival.edges.max())
+        means = [picture for p in (own, rival) for picture in (p.mean, colors.edge_picture(p.edges, strongest))]
+        places = atlas.places[concept] / max(atlas.places[concept].max(), 1e-9)
+        entry = {
+            "color": matplotlib.colors.to_hex(palette[concept]),
+            "size": round(atlas.sizes[concept], 6),
+            "tightness": round(atlas.tightness[concept], 4),
+            "photos": round(atlas.photos[concept], 4),
+            "objectness": round(atlas.objectness[concept], 4),
+            "patches": _sheet(own.patches, 3),
+            "sources": [(name_index[n], round(-float(s), 3)) for n, s in zip(own.names, own.scores, strict=True)],
+            "means": _sheet(np.stack(means).astype(np.uint8), 4),
+            "filter": int(atlas.filters[concept]),
+            "places": base64.b64encode((255 * places).astype(np.uint8).tobytes()).decode(),
+            "neighbours": neighbours[concept].tolist(),
+        }
+        if atlas.parts:
+            entry["precisions"] = atlas.parts.precisions[concept, present].round(4).tolist()
+            entry["subset"] = [present.index(part) for part in atlas.parts.subsets[concept]]
+            entry["together"] = round(atlas.parts.subset_precisions[concept], 4)
+        return entry
+
+    return list(batching.prefetch(describe, track(range(len(atlas.dictionary)), "Drawing concepts")))
+
+
+def _photo(cover: Cover) -> dict[str, Any]:
+    rows, columns = cover.concepts.shape
+    image = _webp(cover.view.render(min(_COVER_PIXELS / max(cover.view.size), 1)), quality=50)
+    cells = cover.concepts.ravel().tolist()
+    return {"name": cover.view.photo.name, "image": image, "rows": rows, "columns": columns, "cells": cells}
+
+
+def _sheet(patches: np.ndarray, columns: int) -> str:
+    """Square patches as one picture, row by row. One picture is far smaller, and quicker, than a dozen."""
+    side = patches.shape[1]
+    filled = np.pad(patches, ((0, -len(patches) % columns), (0, 0), (0, 0), (0, 0)), constant_values=255)
+    return _webp(filled.reshape(-1, columns, side, side, 3).swapaxes(1, 2).reshape(-1, columns * side, 3), quality=72)
+
+
+def _webp(pixels: np.ndarray, quality: int) -> str:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "webp", quality=quality, method=2)
+    return _url(file, "webp")
+
+
+def _url(file: io.BytesIO, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
