@@ -41,6 +41,7 @@ def _debye(squared: Array, order: Array) -> Array:
     return leading + (log_series(radius) - log_series(order))
 
 
+@jax.jit
 def _log_partition(kappa: Array, dim: ArrayLike) -> tuple[Array, Array]:
     """log E[exp(kappa * cosine)] under the uniform distribution, and its derivative, the mean cosine."""
     squared, order = kappa**2, jnp.asarray(dim, kappa.dtype) / 2 - 1
@@ -54,13 +55,6 @@ def _log_partition(kappa: Array, dim: ArrayLike) -> tuple[Array, Array]:
     return value + terms.sum(0), kappa * ratio
 
 
-@jax.jit
-def _log_normalizer(kappa: Array, dim: ArrayLike) -> Array:
-    half = jnp.asarray(dim, kappa.dtype) / 2
-    log_area = math.log(2) + half * math.log(math.pi) - jax.lax.lgamma(half)
-    return -log_area - _log_partition(kappa, dim)[0]
-
-
 def log_normalizer(kappa: ArrayLike, dim: int) -> Array:
     """log C, where the log density on the surface of the unit sphere is log C + kappa * mean . x (Eq. 1).
 
@@ -72,8 +66,11 @@ def log_normalizer(kappa: ArrayLike, dim: int) -> Array:
     """
     if isinstance(dim, int) and dim < 1:
         raise InputError(f"dim must be at least 1, not {dim}.")
+    # Where log C crosses 0, two terms of 10,000 cancel. So this one is worked in float64, unless `dim` is traced.
+    lgamma = jax.lax.lgamma if isinstance(dim, jax.Array) else math.lgamma
+    log_area = math.log(2) + dim / 2 * math.log(math.pi) - lgamma(dim / 2)
     kappa = jnp.asarray(kappa)
-    return _log_normalizer(kappa.astype(points.working_dtype(kappa)), dim)
+    return -log_area - _log_partition(kappa.astype(points.working_dtype(kappa)), dim)[0]
 
 
 def concentration(mean_cosine: Array, dim: int, limit: ArrayLike) -> Array:
