@@ -17,10 +17,11 @@ def names(dataset):
 
 def test_a_folder_of_photos_is_numbered_by_sorted_path_and_strays_are_ignored(tmp_path):
     expected = ["B.JPG", "a b.png", "a/deep/写真.webp", "ab.tiff"]
-    for name in [*expected, ".hidden/a.jpg", "__MACOSX/a.jpg"]:
+    for name in [*expected, ".hidden/a.jpg", "__MACOSX/a.jpg", "B.detections.jpg", "workdir/figure.png"]:
         write_photo(tmp_path / name)
     for name in (".DS_Store", "._B.JPG", "Thumbs.db", "notes.txt"):
         write_text(tmp_path / name, "1 2 3 4 5")
+    write_json(tmp_path / "workdir/manifest.json", {"vcjax_format": 1})
     (tmp_path / "a/loop").symlink_to(tmp_path)
 
     dataset = data.load(tmp_path)

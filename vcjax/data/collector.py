@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from vcjax.data.example import Dataset, Example, Id, Label
 from vcjax.data.frames import Frame
+from vcjax.data.limits import MAX_REACH
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Size
 from vcjax.errors import InputError
@@ -157,6 +158,8 @@ def _check(label: Label, photo: Photo) -> None:
     x0, y0, x1, y1 = label.box
     if not math.isfinite(x0 + y0 + x1 + y1):
         fault = "holds NaN or infinity"
+    elif max(map(abs, label.box)) > MAX_REACH * max(photo.width, photo.height):
+        fault = f"reaches past the limit of {MAX_REACH} times the photo's size"
     elif label.point:  # Tools let a keypoint lie beyond the edge that cuts its object off.
         return
     elif x1 <= x0 or y1 <= y0:

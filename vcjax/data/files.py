@@ -18,7 +18,9 @@ PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".hif", ".avif"}
     | {".bmp", ".gif", ".ppm", ".pgm", ".jp2"}
 )
-_STRAYS = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "__pycache__"})
+_STRAYS = frozenset(
+    {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
+)
 _DRAWN_BY_VCJAX = re.compile(r"\.(detections\d*|contact-sheet)\.jpg$")
 
 
@@ -102,9 +104,10 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_json(path: Path) -> Any:
+    text = read_text(path)
     try:
-        return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: the JSON is truncated or malformed: {error}") from None
 
 

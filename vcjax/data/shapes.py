@@ -11,6 +11,7 @@ from PIL import Image
 from pycocotools import mask
 
 from vcjax.data.example import Box, Label
+from vcjax.data.limits import MAX_PIXELS, MAX_REACH
 
 Size = tuple[int, int]
 _CORNERS_OF_AN_ELLIPSE = 48
@@ -40,6 +41,16 @@ class Outline:
         return cls({"size": [height, width], "counts": runs["counts"].decode()}, (width, height))
 
     @classmethod
+    def of_polygons(cls, polygons: list[list[float]], size: Size, what: str) -> "Outline":
+        """Checks polygons before pycocotools, whose memory grows with their perimeter, gets to draw them."""
+        for corners in polygons:
+            if len(corners) < 6 or len(corners) % 2:
+                raise ValueError(f"a polygon of {what} needs three or more pairs of x and y")
+            if max(max(corners), -min(corners)) > MAX_REACH * max(size):
+                raise ValueError(f"a polygon of {what} reaches past the limit of {MAX_REACH} times the photo's size")
+        return cls(polygons, size)
+
+    @classmethod
     def of_runs(cls, runs: Any, size: Size, what: str) -> "Outline":
         """Checks run lengths before pycocotools, which trusts them, gets to draw them."""
         width, height = size
@@ -59,7 +70,7 @@ class Outline:
 def numbers(values: Sequence[Any], what: str, count: int | None = None) -> list[float]:
     """Reads finite numbers, which may be written as text."""
     try:
-        result = [float(value) for value in values]
+        result = list(map(float, values))
     except (TypeError, ValueError):
         raise ValueError(f"{what} must be numbers, with a point for decimals, but is {values!r:.80}") from None
     if isinstance(values, str) or count not in (None, len(result)):
@@ -72,6 +83,10 @@ def numbers(values: Sequence[Any], what: str, count: int | None = None) -> list[
 def stated_size(width: Any, height: Any) -> Size | None:
     """The photo's size by its annotation. Tools that do not know it write 0, or nothing."""
     width, height = numbers([width or 0, height or 0], "the photo's size")
+    if width * height > MAX_PIXELS:
+        raise ValueError(
+            f"it states a photo of {width:g}x{height:g}, past the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
     return (round(width), round(height)) if min(width, height) >= 1 else None
 
 
@@ -116,9 +131,8 @@ def keypoint_names(count: int) -> list[str]:
 
 
 def polygon(name: str, coordinates: list[float], size: Size, **fields: Any) -> Label:
-    if len(coordinates) < 6 or len(coordinates) % 2:
-        raise ValueError(f"the polygon of {name!r} needs three or more pairs of x and y")
-    return Label(name, box_around(coordinates), mask=Outline([coordinates], size), **fields)
+    outline = Outline.of_polygons([coordinates], size, repr(name))
+    return Label(name, box_around(coordinates), mask=outline, **fields)
 
 
 def region(name: str, pixels: np.ndarray, **fields: Any) -> Label:

@@ -35,6 +35,20 @@ def test_namesakes_in_two_splits_keep_their_own_labels(project):
     assert labels["images/train/a.jpg"] == [("no", (20, 15, 60, 45))]
 
 
+def test_other_text_files_are_not_labels_but_a_label_without_its_photo_is_a_fault(project):
+    write_text(project / "README.roboflow.txt", "v1 2022-11-05 11:52am\n")
+    assert len(data.load(project).examples) == 4
+    write_text(project / "labels/train/gone.txt", "0 0.5 0.5 0.5 0.5\n")
+    with pytest.raises(InputError, match=r"gone\.txt: its photo gone is missing"):
+        data.load(project)
+
+
+def test_a_blank_line_among_the_names_is_refused(project):
+    write_text(project / "labels/train/classes.txt", "a\n\nb\n")
+    with pytest.raises(InputError, match=r"classes\.txt: line 2 is blank"):
+        data.load(project)
+
+
 def test_keypoints(tmp_path):
     write_photo(tmp_path / "a.jpg")
     write_text(tmp_path / "data.yaml", "names: [cat]\nkpt_shape: [2, 3]\nkpt_names:\n  0: [nose, tail]\n")

@@ -214,7 +214,7 @@ def _outline(segmentation: Any, size: Size, what: str) -> Outline | None:
     polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
     # pycocotools would take a polygon of two points for a box.
     polygons = [shapes.numbers(polygon, f"a polygon of {what}") for polygon in polygons if len(polygon) >= 6]
-    return Outline(polygons, size) if polygons else None
+    return Outline.of_polygons(polygons, size, what) if polygons else None
 
 
 def _triples(annotation: Json) -> list[list[float]]:

@@ -13,10 +13,11 @@ from vcjax.data.shapes import Size
 from vcjax.data.source import Source
 from vcjax.errors import InputError
 
-# Looser than the form, so that a file with commas in it gets a message and is not passed over.
-_SIGNATURE = re.compile(rb"^\W*\w[\w.]*([ \t,;]+(nan|[-+]?\.?\d[\d.e+-]*)){2}", re.MULTILINE | re.IGNORECASE)
+_LINE = re.compile(rb"^\W*\d+([ \t]+-?[\d.e-]+){4}", re.MULTILINE)
+# Enough for a file named after a photo, so that one with commas or gaps gets a message and is not passed over.
+_ROUGH_LINE = re.compile(rb"^\W*\w[\w.]*([ \t,;]+(nan|[-+]?\.?\d[\d.e+-]*)){2}", re.MULTILINE | re.IGNORECASE)
 _YAML = (".yaml", ".yml")
-_NAME_FILES = ("*.yaml", "*.yml", "*.names", "classes.txt", "_darknet.labels")
+_NAME_FILES = ("[!.]*.yaml", "[!.]*.yml", "[!.]*.names", "classes.txt", "_darknet.labels")
 # Rounding, and boxes that stick out, pass 1 by a little. Pixels pass it by a lot.
 _LARGEST_FRACTION = 2.0
 
@@ -32,17 +33,17 @@ class _Classes:
 
 def find(source: Source) -> list[Path]:
     source = _whole(source)
-    found = [path for path in source.with_suffix(".txt") if _SIGNATURE.search(files.head(path)[:1024])]
+    starts = {path: files.head(path)[:1024] for path in source.with_suffix(".txt")}
+    paired = {path for path, start in starts.items() if _ROUGH_LINE.search(start) and source.has_photo_named(path.stem)}
     # Numbers in some text file do not make a folder of photos a YOLO data set.
-    is_paired = any(source.has_photo_named(path.stem) for path in found)
-    return found if is_paired or not any(map(files.is_photo, source.files)) else []
+    if not paired and any(map(files.is_photo, source.files)):
+        return []
+    return [path for path, start in starts.items() if path in paired or _LINE.search(start)]
 
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
     source = _whole(source)
-    classes = _classes(source, found[0])
-    if not classes.names:
-        collector.notes.append("no data.yaml, classes.txt or .names file was found, so classes are named by number")
+    classes = _classes(source, found[0], collector)
     if not classes.keypoints[0]:
         collector.parts = {name: number for number, name in classes.names.items()}
 
@@ -68,18 +69,26 @@ def _whole(source: Source) -> Source:
     return dataclasses.replace(source, path=source.folder) if source.path.suffix.lower() in _YAML else source
 
 
-def _classes(source: Source, annotation: Path) -> _Classes:
+def _classes(source: Source, annotation: Path, collector: Collector) -> _Classes:
     """Reads the list of classes that is nearest to an annotation, up to two folders above DATA."""
-    depth = len(Path(source.name_of(annotation)).parts) + 2
-    for folder in files.absolute(annotation).parents[:depth]:
+    depth = len(Path(source.name_of(annotation)).parts)
+    for height, folder in enumerate(files.absolute(annotation).parents[: depth + 2]):
         for path in (path for pattern in _NAME_FILES for path in sorted(folder.glob(pattern))):
+            if path.suffix in _YAML and not re.search(rb"\bnames\W*:", files.head(path)):
+                continue
+            if height >= depth:
+                collector.notes.append(f"the names of the classes are those of {path}")
             with blaming(path):
-                if path.suffix not in _YAML:
-                    lines = files.read_text(path).strip().split("\n")
-                    return _Classes(dict(enumerate(clean_name(line) for line in lines if line.strip())))
-                if re.search(rb"\bnames\W*:", files.head(path)):
-                    return _from_yaml(path)
+                return _from_yaml(path) if path.suffix in _YAML else _from_lines(path)
+    collector.notes.append("no data.yaml, classes.txt or .names file was found, so classes are named by number")
     return _Classes({})
+
+
+def _from_lines(path: Path) -> _Classes:
+    lines = [line.strip() for line in files.read_text(path).rstrip().split("\n")]
+    if "" in lines:
+        raise ValueError(f"line {lines.index('') + 1} is blank, so the numbers of the classes after it are in doubt")
+    return _Classes(dict(enumerate(map(clean_name, lines))))
 
 
 def _from_yaml(path: Path) -> _Classes:
