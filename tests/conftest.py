@@ -1,10 +1,13 @@
 import os
+import shutil
 from pathlib import Path
 
 import jax
 import pytest
 
+import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
+from vcjax import cli
 from vcjax.data import vehicles
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -41,3 +44,33 @@ def tiny_weights(tmp_path_factory):
 def vehicles_data(tmp_path_factory):
     """A folder of 12 drawn, labelled vehicles. Do not change it."""
     return vehicles.write(tmp_path_factory.mktemp("vehicles") / "data", 12, seed=0).parent
+
+
+@pytest.fixture(scope="session")
+def quick_config(tiny_weights):
+    return {"backbone.weights": str(tiny_weights), "concepts.count": 32, "method": "voting", "train.holdout": 0.25}
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, vehicles_data, quick_config):
+    """A workdir with a model of `vehicles_data`. Copy it before changing it."""
+    workdir = tmp_path_factory.mktemp("trained")
+    vcjax.train(vehicles_data, workdir, quick_config)
+    return workdir
+
+
+@pytest.fixture
+def workdir(trained, tmp_path):
+    """A copy of `trained`."""
+    return shutil.copytree(trained, tmp_path / "workdir")
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line in this process, and gives its status, its output and its messages."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        return cli.main([*map(str, arguments)]), *capsys.readouterr()
+
+    return run

@@ -66,7 +66,7 @@ def test_scores_and_their_ballots(seed):
     rng = np.random.default_rng(seed)
     distances, padded, valid = padded_map(rng)
     frequency = rng.dirichlet(np.full(SIDE * SIDE, 0.2), (PARTS, CONCEPTS)).reshape(PARTS, CONCEPTS, SIDE, SIDE)
-    target = rng.dirichlet(np.linspace(4, 0.1, BINS), (PARTS, CONCEPTS))
+    target = rng.dirichlet(np.geomspace(20, 0.01, BINS), (PARTS, CONCEPTS))
     reference = rng.dirichlet(np.linspace(0.5, 4, BINS), (PARTS, CONCEPTS))
 
     def threshold(part, concept):

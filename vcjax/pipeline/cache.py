@@ -1,6 +1,7 @@
 """The feature cache: arrays on disk, shared between runs. Any entry may be deleted at any time."""
 
 import contextlib
+import io
 import os
 import zipfile
 from pathlib import Path
@@ -49,9 +50,9 @@ class FeatureCache:
     def get(self, key: str) -> np.ndarray | None:
         """The entry, or None if it is missing or fails the archive's checksum."""
         try:
-            with self._path(key).open("rb") as file:
-                values = np.lib.npyio.NpzFile(file)["values"]
-        except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            with zipfile.ZipFile(self._path(key)) as archive:
+                values = np.load(io.BytesIO(archive.read("values.npy")))
+        except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
         with contextlib.suppress(OSError):  # It may have been dropped meanwhile, or belong to another user.
             os.utime(self._path(key))

@@ -26,8 +26,8 @@ def flatten(overrides: Overrides) -> dict[str, Any]:
         overrides = _run_file(os.fspath(overrides))
     flat = {}
     for name, value in (overrides or {}).items():
-        if isinstance(value, Mapping | ConfigDict):
-            flat |= {f"{name}.{field}": inner for field, inner in flatten(value).items()}
+        if isinstance(value, Mapping | ConfigDict) and "." not in name:
+            flat |= {f"{name}.{field}": inner for field, inner in value.items()}
         else:
             flat[name] = value
     return flat
@@ -55,6 +55,8 @@ def convert(field: str, value: Any, kind: Any) -> Any:
 def _items(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return list(value)
+    if isinstance(value, Mapping | ConfigDict):
+        return [f"{old}={new}" for old, new in value.items()]
     text = str(value).strip()
     if text[:1] + text[-1:] in ("()", "[]"):
         try:

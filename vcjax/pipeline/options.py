@@ -33,6 +33,7 @@ class DataOptions:
         rename: `old=new` pairs. Two labels with one new name are merged.
         skip_bad: Whether to leave out and count the photos that cannot be read, rather than stop.
         predictions: Whether to use the labels that `vcjax ask` exported as predictions.
+        tfds_dir: Where `tfds:NAME` is stored. By default `$TFDS_DATA_DIR`, or `~/tensorflow_datasets`.
     """
 
     split: str = ""
@@ -41,6 +42,7 @@ class DataOptions:
     rename: tuple[str, ...] = ()
     skip_bad: bool = False
     predictions: bool = False
+    tfds_dir: str = ""
 
 
 @dataclasses.dataclass(frozen=True)

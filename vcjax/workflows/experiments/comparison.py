@@ -122,7 +122,7 @@ def _scale_errors(examples: Sequence[Example], found: Sequence[Sequence[Detectio
 
 
 def _read_peer(folder: str, split: str, dataset: Dataset) -> list[list[Detection]]:
-    path, names = Path(folder, f"{split.rpartition(':')[2]}.json"), {id_: name for name, id_ in dataset.parts.items()}
+    path, names = Path(folder, f"{split}.json"), {id_: name for name, id_ in dataset.parts.items()}
     found = collections.defaultdict(list)
     try:
         for result in json.loads(path.read_bytes()):

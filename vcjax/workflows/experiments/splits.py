@@ -15,7 +15,7 @@ from vcjax.workflows.train import train
 
 @dataclasses.dataclass(frozen=True)
 class BenchmarkOptions(ExperimentOptions):
-    """A split is named by a folder in `data`, by a `data.split` of it, or by `FOLDER:SPLIT` for other data.
+    """An experiment on the splits of `data`.
 
     Attributes:
         train: The split to train on.
@@ -47,11 +47,9 @@ class Benchmark:
         assert isinstance(detector, PartDetector)
         return detector
 
-    def _locate(self, name: str) -> tuple[Path, str]:
+    def _locate(self, name: str) -> tuple[Path | str, str]:
         if not self.options.data:
             training = name == self.options.train
             occluded = not training and name != self.options.tests[0]
             return drawn_vehicles(self.folder, name, 12 if training else 3, seed=int(training), occluded=occluded), ""
-        root = Path(self.options.data)
-        folder, _, split = name.rpartition(":")
-        return (root / name, "") if (root / name).is_dir() else (root / folder, split)
+        return self.options.data, name

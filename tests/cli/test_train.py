@@ -1,0 +1,95 @@
+import json
+import shutil
+
+import pytest
+
+import vcjax
+
+
+def stages(workdir):
+    return {
+        name: stage["folder"] for name, stage in json.loads((workdir / "manifest.json").read_text())["stages"].items()
+    }
+
+
+def test_a_rerun_reuses_every_stage_and_reports_held_out_scores(command, vehicles_data, workdir):
+    before = stages(workdir)
+    status, output, messages = command("train", vehicles_data, "--workdir", workdir)
+    assert status == 0 and stages(workdir) == before
+    assert "AP on 3 held-out photos" in output and "Running on" in messages
+    assert json.loads((workdir / "metrics.json").read_text())["model"]["average_precision"]["wheel"] > 50
+    assert json.loads((workdir / "config.json").read_text())["concepts"]["count"] == 32
+
+
+def test_a_changed_field_rebuilds_only_what_it_decides_and_spares_the_users_files(command, vehicles_data, workdir):
+    vcjax.evaluate(vehicles_data, workdir)
+    before = stages(workdir)
+    (notes := workdir / before["model"] / "notes.txt").write_text("mine")
+    assert command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=10")[0] == 0
+    after = stages(workdir)
+    assert after["dictionary"] == before["dictionary"] and after["model"] != before["model"]
+    assert "evaluation" not in after and "Evaluation on" not in (workdir / "report.html").read_text()
+    assert list(notes.parent.iterdir()) == [notes]
+
+
+def test_one_seed_gives_the_same_detections_twice(vehicles_data, trained, quick_config, tmp_path, monkeypatch):
+    first = vcjax.detect(vehicles_data, trained)
+    monkeypatch.setenv("VCJAX_CACHE", str(tmp_path / "cold"))
+    vcjax.train(vehicles_data, tmp_path / "again", quick_config)
+    assert vcjax.detect(vehicles_data, tmp_path / "again") == first
+
+
+def test_a_config_names_the_users_own_method(vehicles_data, workdir, tmp_path, monkeypatch):
+    (tmp_path / "my_methods.py").write_text(
+        """
+import dataclasses
+import jax.numpy as jnp
+from vcjax.methods import Method, PartMaps
+
+@dataclasses.dataclass(frozen=True)
+class Corner(Method):
+    side: int = 10
+
+    def fit(self, key, training, driver):
+        return {"bias": jnp.arange(float(training.num_parts))}
+
+    def predict(self, params, dictionary, features):
+        scores = jnp.where(features.valid[..., None], params["bias"], -jnp.inf)
+        boxes = jnp.broadcast_to(jnp.array([0.0, 0, self.side, self.side]), (*scores.shape, 4))
+        return PartMaps(scores, boxes, features.lattice)
+"""
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    vcjax.train(vehicles_data, workdir, {"method": "my_methods:Corner", "custom.side": 30})
+    assert {tuple(result["bbox"]) for result in vcjax.detect(vehicles_data, workdir)} == {(0, 0, 30, 30)}
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--config.metod=svm", "Did you mean 'method'"),
+        ("--config.method=probe", "train has no method 'probe'"),
+        ("--config.backbone.layer=pool4", "has no layer 'pool4'"),
+        ("--config.data.parts=wing", "wing"),
+    ],
+)
+def test_a_fault_ends_in_one_message_and_leaves_the_model(command, vehicles_data, workdir, flag, message):
+    before = (workdir / "manifest.json").read_text()
+    status, _, messages = command("train", vehicles_data, "--workdir", workdir, flag)
+    assert status == 2 and message in messages.splitlines()[-1]
+    assert (workdir / "manifest.json").read_text() == before
+
+
+def test_a_missing_photo_is_named(command, vehicles_data, tmp_path):
+    data = shutil.copytree(vehicles_data, tmp_path / "data")
+    (lost := next((data / "images").iterdir())).unlink()
+    status, _, messages = command("train", data, "--workdir", tmp_path / "w")
+    assert status == 2 and lost.name in messages and not (tmp_path / "w").exists()
+
+
+@pytest.mark.parametrize("name", ["report.html", "config.json", "manifest.json"])
+def test_a_folder_with_the_users_files_is_not_taken_over(command, vehicles_data, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    status, _, messages = command("train", vehicles_data, "--workdir", tmp_path)
+    assert status == 2 and name in messages
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
