@@ -38,6 +38,11 @@ def test_parts_go_to_the_smallest_object_that_holds_them_and_the_rest_is_counted
     assert dataset.skipped == ("labels 'right' that lie on no object: 1", "photos with no 'car': 1")
 
 
+def test_a_file_that_only_lists_photos_keeps_them_and_its_ids(tmp_path):
+    dataset = data.load(write_coco(tmp_path, categories=["car", "wheel"]), object="car")
+    assert (len(dataset.examples), dataset.parts) == (1, {"wheel": 2})
+
+
 def test_a_merged_part_is_labelled_only_where_all_its_sources_are(street):
     dataset = data.load(street, rename=["left=wheel", " right = wheel"], parts=["wheel"])
     assert dataset.parts == {"wheel": 2}

@@ -46,7 +46,8 @@ def select(dataset: Dataset, *, object: str, parts: Sequence[str], rename: Mappi
             left_out[f"photos with no {object!r}"] += 1
             continue
         examples.append(_assigned(example, objects if object else example.objects, kept, bool(object), left_out))
-    if object and not parts:  # The parts of other objects would be parts without examples.
+    # The parts of other objects would be parts without examples.
+    if object and not parts and any(example.parts for example in dataset.examples):
         present = {part.name for example in examples for part in example.parts}
         kept = {name: id for name, id in kept.items() if name in present}
     return dataclasses.replace(
