@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.ndimage
 from jaxtyping import Float, Int, UInt8
 
 from vcjax.concepts import Dictionary, codes
@@ -56,7 +57,7 @@ class Atlas:
         sizes: Each concept's share of all cells.
         tightness: The mean cosine of its cells with it.
         photos: The share of photos in which it has a cell.
-        places: The share of pictures in which it has each place, when all are stretched to one frame.
+        places: The share of pictures in which it has each place, when all are stretched to one frame. Smoothed.
         objectness: From 0 for background to 1 for the object. It is a guess, and uses no labels.
         portraits: What each concept responds to.
         filters: The channel in which each concept stands out most from the others.
@@ -119,7 +120,7 @@ def survey(
         sizes=counted.cells / counted.cells.sum(),
         tightness=counted.cosines / counted.cells.clip(1),
         photos=counted.photos,
-        places=counted.places,
+        places=scipy.ndimage.gaussian_filter(counted.places, 0.6, axes=(1, 2)),
         objectness=objectness.guess([cover.concepts for cover in covers], dictionary),
         portraits=tuple(portraits[: len(dictionary)]),
         filters=filters,

@@ -33,7 +33,7 @@
     Object.assign(canvas, { width: columns, height: rows }).getContext("2d").putImageData(image, 0, 0);
   }
 
-  // Fills each cell with `colorOf(concept)`, and draws a line wherever two neighbours differ.
+  // Fills each cell with `colorOf(concept)`, and draws a line between neighbours of different colours.
   function paintCells(canvas, photo, colorOf) {
     const side = Math.ceil(400 / photo.columns);
     Object.assign(canvas, { width: side * photo.columns, height: side * photo.rows });
@@ -89,7 +89,8 @@
   }
 
   function photoCard(photo) {
-    return lazy(make("figure", { className: "card", style: "min-height: 120px" }), (card) => {
+    const aspect = photo.columns / photo.rows;
+    return lazy(make("figure", { className: "card", style: `flex: ${aspect} 1 ${170 * aspect}px` }), (card) => {
       const canvas = make("canvas");
       const under = ({ offsetX, offsetY }) => {
         const index = (offset, length, cells) => Math.max(0, Math.min(cells - 1, Math.floor((offset / length) * cells)));
@@ -142,7 +143,7 @@
       .slice(0, 5)
       .map(([photo]) => {
         const canvas = make("canvas", { title: photo.name });
-        paintCells(canvas, photo, (id) => (id === concept.id ? "#0000" : "#10141caa"));
+        paintCells(canvas, photo, (id) => (id === concept.id ? "#f9560bb0" : "#ffffff55"));
         return cover(photo, canvas);
       });
     return [heading("Where it fires", "in all photos, then in some"), make("div", { className: "pair" }, places, ...covers)];

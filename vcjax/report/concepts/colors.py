@@ -7,7 +7,7 @@ from jaxtyping import Float, UInt8
 
 from vcjax.concepts import Dictionary
 
-HEAT = "magma"
+HEAT = "Oranges"
 
 
 def of_concepts(dictionary: Dictionary) -> Float[np.ndarray, "concepts 3"]:

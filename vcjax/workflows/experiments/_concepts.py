@@ -1,10 +1,12 @@
 """What the experiments on concepts share."""
 
 import dataclasses
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from vcjax.concepts import Dictionary
+from vcjax.data import Dataset
 from vcjax.errors import InputError
 from vcjax.pipeline import files
 from vcjax.pipeline.concepts import scoring
@@ -22,24 +24,30 @@ from vcjax.workflows.inputs import read_data
 
 @dataclasses.dataclass(frozen=True)
 class SplitOptions(ExperimentOptions):
-    """The training photos are `data`, with the config's `data.split`.
+    """Labelled photos, in two sets.
 
     Attributes:
-        test: The test photos, if they are not in `data`.
-        test_split: Their split.
+        splits: The split of `data` to learn and pick on, and the one to score on.
     """
 
-    test: str = ""
-    test_split: str = ""
+    splits: tuple[str, ...] = ("train", "test")
+
+    def __post_init__(self) -> None:
+        if len(self.splits) != 2:
+            raise InputError(f"experiment.splits must name a training and a test split, not {self.splits}.")
+
+
+def read_split(config: Config, data: str, split: str, folder: Path, *, drawn: str = "") -> Dataset:
+    """A split of `data`. With no data it draws a few vehicles, which differ for each split and each name `drawn`."""
+    if data:
+        return read_data(data, dataclasses.replace(config.data, split=split))
+    name = f"drawn-{drawn}{split}"
+    return read_data(drawn_vehicles(folder, name, 6, seed=zlib.crc32(name.encode())), config.data)
 
 
 def trial_of(config: Config, options: SplitOptions, folder: Path, more_layers: Sequence[str] = ()) -> Trial:
     """Reads both sets of photos, and caches their features."""
-    if options.data:
-        train = read_data(options.data, config.data)
-        test = read_data(options.test or options.data, dataclasses.replace(config.data, split=options.test_split))
-    else:
-        train, test = (read_data(drawn_vehicles(folder, f"drawn-{n}", 8, seed=n), config.data) for n in (0, 1))
+    train, test = (read_split(config, options.data, split, folder) for split in options.splits)
     plan = Plan.make(train, TrainOptions(holdout=0, photos=config.train.photos))
     seen = {example.photo.digest for example in plan.training}
     unseen = [example for example in test.examples if example.photo.digest not in seen]
@@ -48,10 +56,7 @@ def trial_of(config: Config, options: SplitOptions, folder: Path, more_layers: S
     extractor = Extractor(extractor.backbone, list(dict.fromkeys([extractor.layer, *more_layers])))
     splits = [scoring.samples(examples, plan.parts, extractor) for examples in (plan.training, unseen)]
     if not any(len(sample.parts) for _, sample in splits[1]):
-        raise InputError(
-            f"{test.source} has no photo with these parts that is not a training photo. "
-            "Name the test photos with --config.experiment.test or --config.experiment.test_split."
-        )
+        raise InputError(f"The split {options.splits[1]!r} has no new photo with the parts of {options.splits[0]!r}.")
     extractor.prepare([view for split in splits for view, _ in split])
     return Trial(extractor, list(plan.parts), *splits)
 

@@ -38,6 +38,7 @@ class Options(SplitOptions):
     subsets: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_range("experiment.cost", self.cost, 1e-9, 1e9)
 
 

@@ -1,0 +1,145 @@
+"""`vcjax concepts` from end to end, and its page in a real browser."""
+
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
+
+import vcjax
+from tests.backbones.tiny import write_tiny_dinov2
+from tests.browser import browser, console_errors, wait_until  # noqa: F401
+from vcjax import cli
+from vcjax.pipeline.concepts.learning import dictionary_inputs, learn_dictionary
+from vcjax.pipeline.config import resolve
+from vcjax.pipeline.driver import Driver
+from vcjax.pipeline.features import Extractor
+from vcjax.report import concepts as figures
+
+COUNT = 12
+ODD_PART = "</script><img src=x onerror=alert(1)>$\\frac$"
+ODD_PHOTO = "<b>&é\"'.jpg"
+
+
+@pytest.fixture(scope="module")
+def config(tiny_weights):
+    return {"backbone.weights": str(tiny_weights), "concepts.count": COUNT}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, vehicles_data, config):
+    """A workdir and its atlas, from labelled photos with names that look like markup."""
+    folder = tmp_path_factory.mktemp("concepts")
+    data = shutil.copytree(vehicles_data, folder / "data")
+    labels = json.loads((data / "annotations.json").read_text())
+    labels["categories"][0]["name"] = ODD_PART
+    (data / labels["images"][0]["file_name"]).rename(data / ODD_PHOTO)
+    labels["images"][0]["file_name"] = ODD_PHOTO
+    (data / "annotations.json").write_text(json.dumps(labels))
+    return folder / "workdir", vcjax.learn_concepts(data, folder / "workdir", config)
+
+
+@pytest.fixture
+def page(browser, run):  # noqa: F811
+    browser.get((run[0] / "report.html").as_uri())
+    yield browser
+    assert console_errors(browser) == []
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def find(page, selector):
+    return page.find_element("css selector", f"#concepts {selector}")
+
+
+def cards(page):
+    return page.execute_script("return [...document.querySelectorAll('.cards .card')].map(card => +card.value)")
+
+
+def test_unlabelled_photos_give_the_same_dictionary_and_a_page(run, vehicles_data, config, tmp_path, capsys):
+    shutil.copytree(vehicles_data, tmp_path / "photos", ignore=shutil.ignore_patterns("*.json"))
+    workdir = shutil.copytree(run[0], tmp_path / "workdir")
+    before = sorted(workdir.glob("concepts-*"))
+    assert cli.main(["concepts", str(tmp_path / "photos"), "--workdir", str(workdir)]) == 0
+    assert f"{COUNT} concepts" in capsys.readouterr().out
+    assert sorted(workdir.glob("concepts-*")) == before
+    assert 'data-name="part">' in (run[0] / "report.html").read_text()
+    assert 'data-name="part">' not in (workdir / "report.html").read_text()
+
+
+def test_another_run_can_take_the_dictionary_but_only_for_the_same_features(run, config, tmp_path):
+    def taken(source, **fields):
+        settings = resolve(config, {"concepts.source": str(source)}, fields)
+        assert dictionary_inputs(settings.concepts) != dictionary_inputs(resolve(config).concepts)
+        return learn_dictionary(0, Extractor.load(settings.backbone), [], settings.concepts, Driver())
+
+    np.testing.assert_array_equal(taken(run[0]).centers, run[1].dictionary.centers)
+    with pytest.raises(vcjax.InputError, match=r"--config\.backbone\.layer=norm"):
+        taken(run[0], backbone={"layer": "block1"})
+    with pytest.raises(vcjax.InputError, match="other weights"):
+        taken(run[0], backbone={"weights": str(write_tiny_dinov2(tmp_path / "other", seed=1))})
+    with pytest.raises(vcjax.InputError, match="not the workdir"):
+        taken(tmp_path)
+
+
+def test_the_figures_show_the_atlas(run):
+    atlas = run[1]
+    figure = figures.plot_patches(
+        dataclasses.replace(atlas, parts=dataclasses.replace(atlas.parts, subsets=((0,),) * COUNT)), [3], patches=2
+    )
+    np.testing.assert_array_equal(figure.axes[1].images[0].get_array(), atlas.portraits[3].patches[1])
+    assert ODD_PART in figure.axes[0].get_ylabel()
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    means = figures.plot_means(atlas, [3]).axes[4].images[0].get_array()
+    np.testing.assert_allclose(means, atlas.portraits[3].mean, atol=1)
+    np.testing.assert_array_equal(
+        figures.plot_cover(atlas, 2).axes[0].images[0].get_array(), atlas.covers[2].view.render()
+    )
+    assert sum(bar.get_height() for bar in figures.plot_precisions(atlas.parts).axes[0].patches) == 2 * COUNT
+    with pytest.raises(vcjax.InputError, match="from 0 to 11"):
+        figures.plot_patches(atlas, [COUNT])
+
+
+def test_the_page_sorts_and_filters(page, run):
+    atlas = run[1]
+
+    def descends(values, count=COUNT):
+        return len(cards(page)) == count and np.all(np.diff(values[cards(page)]) <= 1e-4)
+
+    assert descends(atlas.objectness)
+    for order, values in (("size", atlas.sizes), ("tightness", atlas.tightness), ("precision", atlas.parts.best)):
+        Select(find(page, "[data-name=order]")).select_by_value(order)
+        assert descends(values)
+    find(page, "[data-name=search]").send_keys("3, 11")
+    assert sorted(cards(page)) == [3, 11]
+    find(page, "[data-name=search]").send_keys(Keys.BACKSPACE * 5)
+    Select(find(page, "[data-name=part]")).select_by_visible_text("wheel")
+    wheel = atlas.parts.precisions[:, atlas.parts.names.index("wheel")]
+    assert descends(wheel, len(cards(page)))
+    assert find(page, ".detail h3").text == f"Concept {wheel.argmax()}"
+    assert f"{100 * wheel.max():.0f}" in find(page, ".bars").text.split()
+
+
+def test_a_click_or_an_arrow_selects_a_concept_and_its_pictures_decode(page, run):
+    order = cards(page)
+    find(page, f".card[value='{order[1]}']").click()
+    ActionChains(page).send_keys(Keys.ARROW_RIGHT).perform()
+    assert find(page, ".detail h3").text == f"Concept {order[2]}"
+    assert find(page, ".detail .tile").get_attribute("title").startswith(run[1].portraits[order[2]].names[0])
+    wait_until(page, lambda: page.execute_script("return [...document.images].every(image => image.naturalWidth)"))
+
+
+def test_a_click_on_a_photo_selects_the_concept_there_and_names_stay_text(page, run):
+    assert ODD_PART in [option.text for option in Select(find(page, "[data-name=part]")).options]
+    find(page, ".tabs [value=photos]").click()
+    find(page, "[data-name=search]").send_keys("<b>")
+    wait_until(page, lambda: page.find_elements("css selector", ".photos canvas"))
+    assert find(page, ".photos figcaption").get_attribute("textContent") == ODD_PHOTO
+    (concepts,) = (cover.concepts for cover in run[1].covers if cover.view.photo.name == ODD_PHOTO)
+    canvas = find(page, ".photos canvas")
+    for row, column in ((9, 6), (1, 20)):
+        y, x = ((np.array([row, column]) + 0.5) / concepts.shape - 0.5) * (canvas.size["height"], canvas.size["width"])
+        ActionChains(page, duration=0).move_to_element_with_offset(canvas, int(x), int(y)).click().perform()
+        assert find(page, ".detail h3").text == f"Concept {concepts[row, column]}"
