@@ -52,7 +52,10 @@ def dinov2_tensors(width, depth, grid, mixing, seed):
         tensors[f"{key}.weight"], tensors[f"{key}.bias"] = 1 + 0.1 * normal(width), 0.1 * normal(width)
 
     def add_dense(key, inputs, outputs):
-        tensors[f"{key}.weight"], tensors[f"{key}.bias"] = normal((outputs, inputs)) / inputs**0.5, 0.1 * normal(outputs)
+        tensors[f"{key}.weight"], tensors[f"{key}.bias"] = (
+            normal((outputs, inputs)) / inputs**0.5,
+            0.1 * normal(outputs),
+        )
 
     for index in range(depth):
         block = f"encoder.layer.{index}"
@@ -78,3 +81,27 @@ def vgg16_tensors(seed=0):
         tensors[f"features.{index}.weight"] = kernel * (2 / (9 * inputs)) ** 0.5
         tensors[f"features.{index}.bias"] = 0.1 * rng.standard_normal(outputs, np.float32)
     return tensors
+
+
+def classifier_tensors(hidden=16, classes=10, seed=0):
+    """A narrow classifier for VGG-16, in torchvision's layout."""
+    normal = np.random.default_rng(seed).standard_normal
+    tensors = {}
+    for index, inputs, outputs in ((0, 512 * 7 * 7, hidden), (3, hidden, hidden), (6, hidden, classes)):
+        tensors[f"classifier.{index}.weight"] = normal((outputs, inputs)) / inputs**0.5
+        tensors[f"classifier.{index}.bias"] = 0.1 * normal(outputs)
+    return tensors
+
+
+def pattern(height, width):
+    """A uint8 photo of waves and edges that depends on no random generator, for recorded values to rest on."""
+    y, x, channel = np.ogrid[:height, :width, :3]
+    return ((x * x // 7 + 3 * y * (channel + 1) + x * y // 11 + 40 * channel) % 256).astype(np.uint8)
+
+
+def padded_batch(photos, shape):
+    """Images and sizes, with noise for padding."""
+    images = np.random.default_rng(0).integers(0, 256, (len(photos), *shape, 3), np.uint8)
+    for image, photo in zip(images, photos, strict=True):
+        image[: photo.shape[0], : photo.shape[1]] = photo
+    return images, np.array([photo.shape[:2] for photo in photos])

@@ -105,6 +105,8 @@ class Backbone:
         if isinstance(layers, str):
             raise TypeError(f"layers must be a sequence of names, such as [{layers!r}]")
         layers = (self.layer,) if layers is None else tuple(layers)
+        if not layers:
+            raise InputError("layers must name at least one layer.")
         sizes = _checked_sizes(images, sizes)
         for layer in layers:
             self._require_a_cell(images, layer)
@@ -158,8 +160,13 @@ def _features(
     pixels = zero_padding((images.astype(jnp.float32) - _MEAN) / _DEVIATION, sizes)
     outputs = network.bind({"params": params})(pixels, sizes, layers)
     maps = {}
-    for layer, values in outputs.items():
-        lattice = network.layers[layer].lattice
+    for layer in layers:
+        values, (lattice, channels) = outputs[layer], network.layers[layer]
+        grid = lattice.shape(*images.shape[1:3])
+        if values.shape != (promised := (len(images), *grid, channels)):
+            raise InputError(
+                f"{type(network).__name__} gave {layer} of shape {values.shape}, where its layers promise {promised}."
+            )
         extents = sizes // int(lattice.stride)
-        maps[layer] = FeatureMap(zero_padding(values, extents), valid_cells(extents, *values.shape[1:3]), lattice)
+        maps[layer] = FeatureMap(zero_padding(values, extents), valid_cells(extents, *grid), lattice)
     return maps

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,8 @@ from vcjax.errors import InputError
 
 _WEIGHTS_FILE = "model.safetensors"
 _PICKLE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt")
+# What DataParallel, torch.compile and transformers' task models put before a tensor's name.
+_WRAPPERS = re.compile(r"^(module\.|_orig_mod\.|dinov2\.)+")
 _SUPPLY = "Pass a safetensors file with --config.backbone.weights=FILE, or leave that unset to use the hub's."
 
 
@@ -33,7 +36,7 @@ class Checkpoint:
             self._file = safetensors.safe_open(path, framework="numpy")
         except (safetensors.SafetensorError, OSError) as error:
             raise self.fault(f"it is truncated, unreadable or not a safetensors file ({error})") from error
-        self._keys = frozenset(self._file.keys())
+        self._keys = {_WRAPPERS.sub("", key): key for key in self._file.keys()}  # noqa: SIM118 (it is no dict)
 
     @classmethod
     def from_hub(cls, backbone: str, repository: str) -> Self:
@@ -63,7 +66,7 @@ class Checkpoint:
         """A tensor as float32, which must have this shape. `None` stands for any length."""
         if key not in self:
             raise self.fault(f"it has no tensor {key}")
-        tensor = self._file.get_tensor(key).astype(np.float32, copy=False)
+        tensor = self._file.get_tensor(self._keys[key]).astype(np.float32, copy=False)
         if tensor.ndim != len(shape) or any(
             want not in (None, got) for want, got in zip(shape, tensor.shape, strict=True)
         ):

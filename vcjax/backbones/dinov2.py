@@ -1,74 +1,24 @@
 """DINOv2 (Oquab et al., 2023), ported from the layout of transformers' `Dinov2Model`."""
 
-import dataclasses
-import math
 from collections.abc import Mapping
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import Checkpoint
 from vcjax.backbones.network import Layer, Network, Params
 from vcjax.backbones.padding import valid_cells
-from vcjax.backbones.precision import product
+from vcjax.backbones.positions import resize_positions
+from vcjax.backbones.transformer import Block, Dense, Tokens
 from vcjax.geometry import Lattice
-
-Tokens = Float[Array, "n tokens width"]
-Heads = Float[Array, "n heads tokens head_width"]
 
 # Every token sees the whole image. This nominal field, for showing patches, is that of VGG-16's pool4.
 _FIELD_IN_CELLS = 100 / 16
-
-
-class Dense(nn.Module):
-    outputs: int
-    precision: str
-
-    @nn.compact
-    def __call__(self, inputs: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), (inputs.shape[-1], self.outputs))
-        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
-        return product("...i,io->...o", inputs, kernel, self.precision) + bias
-
-
-class Block(nn.Module):
-    heads: int
-    mlp_ratio: int
-    epsilon: float
-    precision: str
-
-    @nn.compact
-    def __call__(self, tokens: Tokens, valid: Bool[Array, "n tokens"]) -> Tokens:
-        n, length, width = tokens.shape
-
-        def normalized(name: str, inputs: Array) -> Array:
-            return nn.LayerNorm(self.epsilon, use_fast_variance=False, name=name)(inputs)
-
-        def dense(name: str, outputs: int, inputs: Array) -> Array:
-            return Dense(outputs, self.precision, name=name)(inputs)
-
-        qkv = dense("qkv", 3 * width, normalized("norm1", tokens)).reshape(n, length, 3, self.heads, -1)
-        attended = _attend(*qkv.transpose(2, 0, 3, 1, 4), valid, self.precision)
-        tokens += dense("projection", width, attended.swapaxes(1, 2).reshape(tokens.shape))
-        hidden = _gelu(dense("fc1", self.mlp_ratio * width, normalized("norm2", tokens)))
-        return tokens + dense("fc2", width, hidden)
-
-
-def _attend(queries: Heads, keys: Heads, values: Heads, valid: Bool[Array, "n tokens"], precision: str) -> Heads:
-    scores = product("nhqd,nhkd->nhqk", queries / math.sqrt(queries.shape[-1]), keys, precision)
-    scores += jnp.where(valid, 0.0, -jnp.inf)[:, None, None]
-    # The softmax divides last, when there are far fewer values to divide.
-    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
-    return product("nhqk,nhkd->nhqd", weights, values, precision) / weights.sum(-1, keepdims=True)
-
-
-def _gelu(x: Array) -> Array:
-    """The exact GELU. `nn.gelu` goes through erfc, which takes three times as long on a CPU."""
-    return 0.5 * x * (1 + jax.lax.erf(x * math.sqrt(0.5)))
 
 
 class DINOv2(Network):
@@ -98,7 +48,7 @@ class DINOv2(Network):
         initial = nn.initializers.normal(0.02)
         positions = self.param("positions", initial, (self.trained_grid, self.trained_grid, self.width))
         cells = Dense(self.width, self.precision, name="embedding")(patches)
-        cells += _resize_positions(positions, extents, rows, columns)
+        cells += resize_positions(positions, extents, rows, columns)
 
         class_token = jnp.broadcast_to(self.param("class_token", initial, (self.width,)), (n, 1, self.width))
         tokens = jnp.concatenate([class_token, cells.reshape(n, -1, self.width)], axis=1)
@@ -124,30 +74,6 @@ class DINOv2(Network):
                 tokens = nn.LayerNorm(self.epsilon, use_fast_variance=False, name="norm")(tokens)
             outputs[name] = tokens[:, 1:].reshape(cells.shape)
         return outputs
-
-
-def _resize_positions(
-    positions: Float[Array, "grid grid width"], extents: Int[Array, "n 2"], rows: int, columns: int
-) -> Float[Array, "n rows columns width"]:
-    """Stretches the position embeddings over each photo's own cells, not over its padding."""
-    down = _bicubic_weights(len(positions), extents[:, 0], rows)
-    across = _bicubic_weights(len(positions), extents[:, 1], columns)
-    return jnp.einsum("nri,ijd,ncj->nrcd", down, positions, across, precision="highest")
-
-
-def _bicubic_weights(
-    source: int, lengths: Int[Array, " n"], padded_length: int
-) -> Float[Array, "n padded_length source"]:
-    """PyTorch's bicubic resizing as matrices. `jax.image.resize` would need the lengths to be static."""
-    steps = source / jnp.maximum(lengths, 1).astype(jnp.float32)
-    centers = (jnp.arange(padded_length, dtype=jnp.float32) + 0.5) * steps[:, None] - 0.5
-    taps = jnp.floor(centers)[..., None] + jnp.arange(-1, 3)
-    distance = jnp.abs(taps - centers[..., None])
-    a = -0.75  # Keys' kernel, with PyTorch's slope.
-    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    far = a * (((distance - 5) * distance + 8) * distance - 4)
-    weights = jnp.where(distance <= 1, near, far)
-    return (weights[..., None] * (jnp.clip(taps, 0, source - 1)[..., None] == jnp.arange(source))).sum(-2)
 
 
 def port_small(checkpoint: Checkpoint) -> tuple[Network, Params]:
@@ -203,14 +129,25 @@ def _port(published: DINOv2, checkpoint: Checkpoint) -> tuple[Network, Params]:
 def _configured(published: DINOv2, checkpoint: Checkpoint) -> DINOv2:
     """The published architecture, changed by whatever the checkpoint's config.json says."""
     config = checkpoint.config()
-    patch = config.get("patch_size", published.patch)
-    return dataclasses.replace(
-        published,
-        width=config.get("hidden_size", published.width),
-        heads=config.get("num_attention_heads", published.heads),
-        depth=config.get("num_hidden_layers", published.depth),
-        mlp_ratio=config.get("mlp_ratio", published.mlp_ratio),
+
+    def setting(key: str, default: Any) -> Any:
+        value = config.get(key, default)
+        if not isinstance(value, type(default)) or not value > 0:
+            raise checkpoint.fault(f"{key} in its config.json must be a positive number, not {value!r}")
+        return value
+
+    if config.get("hidden_act", "gelu") != "gelu" or config.get("use_swiglu_ffn"):
+        raise checkpoint.fault("its config.json asks for another activation than GELU, which is not supported")
+    width, heads = setting("hidden_size", published.width), setting("num_attention_heads", published.heads)
+    if width % heads:
+        raise checkpoint.fault(f"its config.json divides a hidden_size of {width} among {heads} heads")
+    patch = setting("patch_size", published.patch)
+    return DINOv2(
+        width=width,
+        heads=heads,
+        depth=setting("num_hidden_layers", published.depth),
+        mlp_ratio=setting("mlp_ratio", published.mlp_ratio),
         patch=patch,
-        trained_grid=config.get("image_size", 518) // patch,
-        epsilon=config.get("layer_norm_eps", published.epsilon),
+        trained_grid=setting("image_size", published.trained_grid * published.patch) // patch,
+        epsilon=setting("layer_norm_eps", published.epsilon),
     )

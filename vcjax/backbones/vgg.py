@@ -36,7 +36,9 @@ _LAYERS = _list_layers()
 # The channels into and out of each convolution.
 _CONVOLUTIONS = {
     name: (inputs, layer.channels)
-    for (name, layer), inputs in zip(_LAYERS.items(), [3, *(layer.channels for layer in _LAYERS.values())], strict=False)
+    for (name, layer), inputs in zip(
+        _LAYERS.items(), [3, *(layer.channels for layer in _LAYERS.values())], strict=False
+    )
     if name.startswith("conv")
 }
 

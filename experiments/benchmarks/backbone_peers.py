@@ -1,0 +1,81 @@
+"""The PyTorch models that the backbones are measured against, and the weights and photos that both sides are given."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
+_DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
+
+# How many of torchvision's `features` lead to each layer.
+VGG_DEPTHS = {"pool3": 17, "conv4_3": 22, "pool4": 24, "pool5": 31}
+
+transformers.logging.disable_progress_bar()
+
+
+class VGG16(torch.nn.Module):
+    """torchvision's model, tensor names included. torchvision itself does not import beside every build of torch."""
+
+    def __init__(self, *, classifier: bool = False) -> None:
+        super().__init__()
+        nn = torch.nn
+        self.features = nn.Sequential()
+        inputs = 3
+        for convolutions, channels in ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512)):
+            for _ in range(convolutions):
+                self.features.extend([nn.Conv2d(inputs, channels, 3, padding=1), nn.ReLU(inplace=True)])
+                nn.init.kaiming_normal_(self.features[-2].weight, nonlinearity="relu")
+                inputs = channels
+            self.features.append(nn.MaxPool2d(2))
+        if classifier:
+            hidden = [nn.Linear(25088, 4096), nn.ReLU(), nn.Dropout(), nn.Linear(4096, 4096), nn.ReLU(), nn.Dropout()]
+            self.classifier = nn.Sequential(*hidden, nn.Linear(4096, 1000))
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.classifier(torch.nn.functional.adaptive_avg_pool2d(self.features(pixels), 7).flatten(1))
+
+
+def vgg16(weights: Path | None, folder: Path, *, classifier: bool = False) -> tuple[VGG16, Path]:
+    """The model, and a file in `folder` with the same weights. Whatever `weights` lacks is random."""
+    torch.manual_seed(0)
+    model = VGG16(classifier=classifier).eval()
+    if weights:
+        model.load_state_dict(load_file(weights), strict=False)
+    save_file(model.state_dict(), folder / "vgg16.safetensors")
+    return model, folder / "vgg16.safetensors"
+
+
+def dinov2(name: str, folder: Path, *, random: bool = False) -> tuple[torch.nn.Module, Path | None]:
+    """The hub's model and None, or a random one of the same size and where in `folder` its weights are."""
+    if not random:
+        return transformers.Dinov2Model.from_pretrained(f"facebook/{name.replace('_', '-')}").eval(), None
+    torch.manual_seed(0)
+    width = {"dinov2_small": 384, "dinov2_base": 768}[name]
+    config = transformers.Dinov2Config(hidden_size=width, num_attention_heads=width // 64, image_size=518)
+    model = transformers.Dinov2Model(config).eval()
+    model.save_pretrained(folder / name)
+    return model, folder / name
+
+
+def standardize(images: torch.Tensor) -> torch.Tensor:
+    """From uint8 (n, height, width, 3). The result is channels-last in memory, PyTorch's quicker layout."""
+    return (images.permute(0, 3, 1, 2) / 255 - _MEAN.to(images.device)) / _DEVIATION.to(images.device)
+
+
+def photos(folder: Path | None, sizes: list[tuple[int, int]]) -> list[np.ndarray]:
+    """The folder's first photos, stretched to these (height, width); without a folder, smooth noise."""
+    if folder is None:
+        noise = np.random.default_rng(0).integers(0, 256, (len(sizes), 24, 48, 3), np.uint8)
+        images = [Image.fromarray(each) for each in noise]
+    else:
+        images = [Image.open(path).convert("RGB") for path in sorted(folder.rglob("*.jpg"))[: len(sizes)]]
+    return [np.asarray(images[index % len(images)].resize(size[::-1])) for index, size in enumerate(sizes)]
+
+
+def relative_error(values: np.ndarray, reference: np.ndarray) -> float:
+    """The largest difference, over the largest reference value."""
+    return float(np.abs(values.reshape(reference.shape) - reference).max() / np.abs(reference).max())
