@@ -6,7 +6,7 @@ import pytest
 from tests.pipeline.concepts.planted import COLORS, ColorExtractor, noisy_views, unit, view_of
 from vcjax.concepts import Dictionary
 from vcjax.geometry import Lattice
-from vcjax.pipeline.concepts import patches, ranking
+from vcjax.pipeline.concepts import objectness, patches, ranking
 from vcjax.pipeline.concepts.atlas import survey
 from vcjax.pipeline.concepts.trials import Picks
 
@@ -91,3 +91,16 @@ def test_a_ranking_of_many_batches_equals_one_sort():
 def test_a_detector_is_picked_without_seeing_the_test_photos():
     picks = Picks(train=np.array([[0.9, 0.1], [0.5, 0.2]]), test=np.array([[0.3, 0.4], [0.8, 0.6]]))
     assert (picks.on_train.tolist(), picks.on_test.tolist()) == ([0.3, 0.6], [0.8, 0.6])
+
+
+def test_the_concepts_of_a_wandering_object_come_before_a_sky_that_is_in_every_photo():
+    rng, maps = np.random.default_rng(0), []
+    for _ in range(40):
+        labels = rng.choice(rng.choice(np.arange(21, 60), 4), (14, 20))
+        labels[:2] = 20
+        top, left = rng.integers([2, 0], [7, 11])
+        labels[top : top + 8, left : left + 10] = np.arange(20).reshape(4, 5).repeat(2, axis=0).repeat(2, axis=1)
+        maps.append(labels)
+    scores = objectness.guess(maps, 61)
+    assert scores[:20].min() > scores[20:].max()
+    assert scores.argmin() == 60  # It is in no photo.

@@ -121,7 +121,7 @@ def survey(
         tightness=counted.cosines / counted.cells.clip(1),
         photos=counted.photos,
         places=scipy.ndimage.gaussian_filter(counted.places, 0.6, axes=(1, 2)),
-        objectness=objectness.guess([cover.concepts for cover in covers], dictionary),
+        objectness=objectness.guess([cover.concepts for cover in covers], len(dictionary)),
         portraits=tuple(portraits[: len(dictionary)]),
         filters=filters,
         filter_portraits=dict(zip(channels.tolist(), portraits[len(dictionary) :], strict=True)),

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
+from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from vcjax.cluster import kmeans
 from vcjax.concepts import Dictionary, bernoulli, codes, unit
 from vcjax.pipeline.concepts import responses
 from vcjax.pipeline.features import Extractor
@@ -56,7 +56,7 @@ def add_clustering(section: Section, key: jax.Array, encoded: Encoded, truth: np
     """A table of how well clusters, as many as there are classes, agree with the classes."""
     k, keys = len(np.unique(truth)), jax.random.split(key, _SEEDS)
     found = {
-        f"k-means, {name}": [kmeans.fit(key, x, k, spherical=True, restarts=4).labels for key in keys]
+        f"k-means, {name}": [KMeans(k, n_init=4, random_state=seed).fit_predict(x) for seed in range(_SEEDS)]
         for name, x in encoded.vectors.items()
     } | {
         f"Bernoulli mixture, {name}": [bernoulli.fit_mixture(key, bits, k, blur=blur).labels for key in keys]
@@ -69,5 +69,5 @@ def add_clustering(section: Section, key: jax.Array, encoded: Encoded, truth: np
             truth, labels
         )
 
-    rows = [[name, *100 * np.mean([*map(agreement, runs)], axis=0)] for name, runs in jax.device_get(found).items()]
+    rows = [[name, *100 * np.mean([*map(agreement, np.array(runs))], axis=0)] for name, runs in found.items()]
     section.table("clusters", f"{k} clusters, over {_SEEDS} seeds", ["clustering", "purity", "NMI"], rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from vcjax.data import Example
+from vcjax.data import Example, Label
 from vcjax.errors import InputError
 from vcjax.pipeline import framing
 from vcjax.pipeline.config import Config
@@ -27,7 +27,7 @@ class Options(ExperimentOptions):
 
     Attributes:
         split: The split of `data`.
-        markers: For data with no azimuths: two pictures have one viewpoint if the same of these parts are labelled.
+        markers: For data with no azimuths: a viewpoint is which of these parts are labelled, from left to right.
         blur: As in `bernoulli.fit`.
     """
 
@@ -61,5 +61,10 @@ def _viewpoints(example: Example, markers: tuple[str, ...]) -> list[str]:
     objects = [label for label in example.objects if not label.ignore]
     if objects and not markers:
         return [f"{round(label.viewpoint[0] / 45) % 8 * 45}°" if label.viewpoint else "unknown" for label in objects]
-    shown = ({part.name for part in parts} for _, parts in framing.frames(example))
-    return [" + ".join(name for name in markers if name in names) or "none" for names in shown]
+    return [_layout(parts, markers) for _, parts in framing.frames(example)]
+
+
+def _layout(parts: list[Label], markers: tuple[str, ...]) -> str:
+    """The markers that show, from left to right."""
+    ordered = sorted(parts, key=lambda part: part.box[0] + part.box[2])
+    return ", ".join(dict.fromkeys(part.name for part in ordered if part.name in markers)) or "none"

@@ -1,0 +1,16 @@
+"""Section 6 on head-bench: six animals told apart by their sparse codes, from one example, from five, and from none.
+
+vcjax run --config=experiments/codes_fewshot.py --workdir runs/fewshot
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(mode: str = "") -> ConfigDict:
+    config = ConfigDict({"experiment": {"kind": "concept_fewshot", "data": "../shared/data/head-bench"}})
+    config.experiment.splits = ("pool", "test")
+    config.update(backbone={"name": "vgg16"}, concepts={"count": 200})
+    if mode == "quick":
+        config.experiment.update(data="", ways=2, shots=(1,), queries=2, episodes=4)
+        config.update(backbone={"name": "dinov2_small"}, concepts={"count": 16})
+    return config

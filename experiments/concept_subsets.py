@@ -1,0 +1,19 @@
+"""Figs. 9 to 12 on car-bench: each concept's best single part, against its best subset of up to four.
+
+    vcjax run --config=experiments/concept_subsets.py --workdir runs/subsets
+
+For VehicleSemanticPart add --config.data.object=car --config.experiment.data=ROOT.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(mode: str = "") -> ConfigDict:
+    config = ConfigDict(
+        {"experiment": {"kind": "concept_detectors", "data": "../shared/data/car-bench", "subsets": True}}
+    )
+    config.update(backbone={"name": "vgg16"}, concepts={"border": 32})
+    if mode == "quick":
+        config.experiment.data = ""
+        config.update(backbone={"name": "dinov2_small"}, concepts={"count": 16})
+    return config
