@@ -17,20 +17,29 @@ if TYPE_CHECKING:
     from vcjax.pipeline.config import default_config
     from vcjax.pipeline.detections import Cue, Detection, Explanation
     from vcjax.pipeline.evaluation import Evaluation
+    from vcjax.pipeline.questions.answers import Answer, StaleQuestionError
+    from vcjax.pipeline.questions.loop import Question
+    from vcjax.workflows.ask import ask
     from vcjax.workflows.concepts import learn_concepts
     from vcjax.workflows.detect import detect
     from vcjax.workflows.evaluate import evaluate
     from vcjax.workflows.inspect import inspect
+    from vcjax.workflows.interview import Interview
     from vcjax.workflows.model import Model, load
     from vcjax.workflows.occlude import occlude
     from vcjax.workflows.train import train
 
 _HOMES = {
+    "Answer": "pipeline.questions.answers",
     "Cue": "pipeline.detections",
     "Detection": "pipeline.detections",
     "Evaluation": "pipeline.evaluation",
     "Explanation": "pipeline.detections",
+    "Interview": "workflows.interview",
     "Model": "workflows.model",
+    "Question": "pipeline.questions.loop",
+    "StaleQuestionError": "pipeline.questions.answers",
+    "ask": "workflows.ask",
     "default_config": "pipeline.config",
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
@@ -42,17 +51,22 @@ _HOMES = {
 }
 
 __all__ = [
+    "Answer",
     "Cue",
     "Detection",
     "Evaluation",
     "Explanation",
     "InputError",
+    "Interview",
     "Model",
+    "Question",
+    "StaleQuestionError",
+    "ask",
     "default_config",
     "detect",
     "evaluate",
-    "learn_concepts",
     "inspect",
+    "learn_concepts",
     "load",
     "occlude",
     "train",

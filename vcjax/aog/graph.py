@@ -40,6 +40,9 @@ class Weights:
     neighbors: int = 15
 
 
+DEFAULT_WEIGHTS = Weights()
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Patterns:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from vcjax.aog.graph import Patterns, Template, Weights, reach
+from vcjax.aog.graph import DEFAULT_WEIGHTS, Patterns, Template, Weights, reach
 from vcjax.aog.responses import Responses, decode
 from vcjax.geometry import Lattice, boxes
 
@@ -58,8 +58,8 @@ class TemplateStats:
 
 @functools.partial(jax.jit, static_argnames="weights")
 def collect_stats(
-    responses: Sequence[Responses], box: Float[Array, " 4"], *, weights: Weights = Weights()
-) -> TemplateStats:  # noqa: B008
+    responses: Sequence[Responses], box: Float[Array, " 4"], *, weights: Weights = DEFAULT_WEIGHTS
+) -> TemplateStats:
     """The statistics of one object, turned the way that its template faces, whose part is in `box`."""
     center = boxes.centers(box)
     layers = []
@@ -71,7 +71,7 @@ def collect_stats(
 
 
 @functools.partial(jax.jit, static_argnames="weights")
-def unannotated_scores(responses: Sequence[Responses], *, weights: Weights = Weights()) -> tuple[Candidates, ...]:  # noqa: B008
+def unannotated_scores(responses: Sequence[Responses], *, weights: Weights = DEFAULT_WEIGHTS) -> tuple[Candidates, ...]:
     """S_u^unant of each layer's candidates on one object (Eq. 7). `mine` takes its mean over the objects."""
     return tuple(_best_units(layer, weights)[0] for layer in responses)
 
@@ -82,7 +82,7 @@ def mine(
     unannotated: Sequence[Candidates],
     *,
     capacity: int = 32,
-    weights: Weights = Weights(),  # noqa: B008
+    weights: Weights = DEFAULT_WEIGHTS,
 ) -> Template:
     """Grows a branch from the best candidates of each layer (Eq. 8): as many as `fit_count` says, up to `capacity`."""
     box = stats.boxes / stats.count

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from vcjax.aog.graph import Patterns, Template, Weights, reach
+from vcjax.aog.graph import DEFAULT_WEIGHTS, Patterns, Template, Weights, reach
 from vcjax.aog.responses import Responses, decode, is_active
 from vcjax.geometry import Lattice, boxes
 
@@ -74,7 +74,7 @@ def parse(
     responses: Sequence[Responses],
     mirrored: Sequence[Responses],
     *,
-    weights: Weights = Weights(),  # noqa: B008
+    weights: Weights = DEFAULT_WEIGHTS,
 ) -> Parse:
     """Finds the part on each object, given each layer's responses to the objects and to their mirror images."""
     branches = [[parse_branch(template, side, weights=weights) for side in (responses, mirrored)] for template in graph]
@@ -96,7 +96,7 @@ def choose_template(
 
 
 @functools.partial(jax.jit, static_argnames="weights")
-def parse_branch(template: Template, responses: Sequence[Responses], *, weights: Weights = Weights()) -> Branch:  # noqa: B008
+def parse_branch(template: Template, responses: Sequence[Responses], *, weights: Weights = DEFAULT_WEIGHTS) -> Branch:
     """Parses objects with one template. Objects go one by one, since each one's work fits in a processor's cache."""
     return jax.lax.map(lambda one: _parse_object(template, one, weights), tuple(responses))
 

@@ -16,6 +16,7 @@ _COMMANDS = (
     "train",
     "detect",
     "evaluate",
+    "ask",
     "occlude",
     "inspect",
     "run",

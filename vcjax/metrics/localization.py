@@ -29,9 +29,9 @@ def localization(
 ) -> Localization:
     """Scores the best box on each object. Distances are taken as if the object were warped to a square.
 
-    >>> half = localization([np.array([0.0, 0, 4, 4]), None], [np.array([[0.0, 0, 4, 4]])] * 2, np.ones((2, 4)).cumsum(1))
-    >>> half.pcp, half.distance
-    (0.5, 0.5)
+    >>> box, frame = np.array([0.0, 0, 4, 4]), np.array([0.0, 0, 9, 9])
+    >>> localization([box, None], [box[None], box[None]], np.stack([frame, frame]))
+    Localization(pcp=0.5, distance=0.5)
 
     Args:
         found: The box on each object. None is a miss, at distance 1.

@@ -7,10 +7,12 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from vcjax.data.example import Box
 from vcjax.errors import InputError
 
+FILE = "answers.sqlite"
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"vcjx")
 
@@ -27,7 +29,8 @@ CREATE TABLE answers (
     template INTEGER,
     mirrored INTEGER NOT NULL,
     undone INTEGER NOT NULL DEFAULT 0
-)
+);
+CREATE TABLE origins (part TEXT PRIMARY KEY, source TEXT NOT NULL, config TEXT NOT NULL)
 """
 
 
@@ -113,7 +116,8 @@ class AnswerStore:
             (application,) = database.execute("PRAGMA application_id").fetchone()
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.execute(_SCHEMA)
+                for statement in _SCHEMA.split(";"):
+                    database.execute(statement)
                 database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             elif application != _APPLICATION_ID:
@@ -126,6 +130,16 @@ class AnswerStore:
         with self._transaction() as database:
             rows = database.execute("SELECT part FROM answers WHERE NOT undone GROUP BY part ORDER BY min(id)")
             return [part for (part,) in rows]
+
+    def set_origin(self, part: str, source: str, config: dict[str, Any]) -> None:
+        """Records the data and config with which a part is asked about, so that its model can always be rebuilt."""
+        with self._transaction() as database:
+            database.execute("REPLACE INTO origins VALUES (?, ?, ?)", (part, json.dumps(source), json.dumps(config)))
+
+    def origin(self, part: str) -> tuple[str, dict[str, Any]]:
+        with self._transaction() as database:
+            source, config = database.execute("SELECT source, config FROM origins WHERE part = ?", (part,)).fetchone()
+        return json.loads(source), json.loads(config)
 
     def history(self, part: str) -> History:
         with self._transaction() as database:

@@ -46,25 +46,23 @@ class GraphFinder:
     def __init__(
         self, extractor: Extractor, subjects: Sequence[Subject], moments: Sequence[Moments], weights: Weights
     ) -> None:
-        self._views = both_sides(subjects)
+        self.views = both_sides(subjects)
         self._weights = weights
         self._lattices = [extractor.lattice(layer) for layer in extractor.layers]
         self._parsed: dict[str, _Parsed] = {}
-        padded = -(-len(self._views) // _BLOCK) * _BLOCK
+        padded = -(-len(self.views) // _BLOCK) * _BLOCK
         self._codes = [
-            _scratch((padded, extractor.channels(layer), *extractor.shape(self._views[0], layer)))
+            _scratch((padded, extractor.channels(layer), *extractor.shape(self.views[0], layer)))
             for layer in extractor.layers
         ]
-        extractor.prepare(self._views)
-        loaded = batching.prefetch(
-            lambda view: [extractor.read(view, layer) for layer in extractor.layers], self._views
-        )
-        for index, features in enumerate(track(loaded, "Normalising responses", len(self._views))):
+        extractor.prepare(self.views)
+        loaded = batching.prefetch(lambda view: [extractor.read(view, layer) for layer in extractor.layers], self.views)
+        for index, features in enumerate(track(loaded, "Normalising responses", len(self.views))):
             for codes, layer in zip(self._codes, _normalize(features, moments, tuple(self._lattices)), strict=True):
                 codes[index] = layer.codes
 
     def view(self, index: int, mirrored: bool) -> View:
-        return self._views[2 * index + mirrored]
+        return self.views[2 * index + mirrored]
 
     def responses(self, index: int, mirrored: bool) -> list[Responses]:
         return self._select(2 * index + mirrored)
@@ -73,8 +71,7 @@ class GraphFinder:
         """Parses every object, with only those branches that the last graph lacked."""
         keys = [files.fingerprint([leaf.tolist() for leaf in jax.tree.leaves(template)]) for template in graph]
         self._parsed = {
-            key: self._parsed.get(key) or self._parse_branch(template)
-            for key, template in zip(keys, graph, strict=True)
+            key: self._parsed.get(key) or self._by_side(template) for key, template in zip(keys, graph, strict=True)
         }
         scores, boxes = (np.stack(field) for field in zip(*(self._parsed[key] for key in keys), strict=True))
         return choose_template(scores, boxes, width=OBJECT_SIDE)
@@ -82,16 +79,19 @@ class GraphFinder:
     def find(self, model: Params) -> Predictions:
         numbers, graph = unpack_graph(model, self._lattices)
         parse = self.parse(graph)
-        boxes = [view.to_photo(box.astype(float)) for view, box in zip(self._views[::2], parse.box, strict=True)]
+        boxes = [view.to_photo(box.astype(float)) for view, box in zip(self.views[::2], parse.box, strict=True)]
         scores = 0.5 + np.tanh((parse.score - model["cut"]) / model["spread"]) / 2
         return Predictions(np.array(boxes)[:, None], scores[:, None], np.array(numbers)[parse.template], parse.mirrored)
 
-    def _parse_branch(self, template: Template) -> _Parsed:
-        blocks = (self._select(slice(start, start + _BLOCK)) for start in range(0, len(self._views), _BLOCK))
+    def parse_branch(self, template: Template) -> aog.Branch:
+        """One template's parse of every view."""
+        blocks = (self._select(slice(start, start + _BLOCK)) for start in range(0, len(self.views), _BLOCK))
         branches = [aog.parse_branch(template, block, weights=self._weights) for block in blocks]
-        scores = np.concatenate([branch.score for branch in branches])[: len(self._views)]
-        boxes = np.concatenate([branch.box for branch in branches])[: len(self._views)]
-        return _Parsed(scores.reshape(-1, 2).T, boxes.reshape(-1, 2, 4).swapaxes(0, 1))
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(self.views)], *branches)
+
+    def _by_side(self, template: Template) -> _Parsed:
+        branch = self.parse_branch(template)
+        return _Parsed(branch.score.reshape(-1, 2).T, branch.box.reshape(-1, 2, 4).swapaxes(0, 1))
 
     def _select(self, views: int | slice) -> list[Responses]:
         return [Responses(codes[views], lattice) for codes, lattice in zip(self._codes, self._lattices, strict=True)]

@@ -19,6 +19,7 @@ from vcjax.geometry import boxes
 from vcjax.methods.base import Params
 from vcjax.pipeline.features import Extractor
 from vcjax.pipeline.progress import track
+from vcjax.pipeline.questions.graph_explanation import ParseExplanation, Sighting, explain_layers
 from vcjax.pipeline.questions.graph_finder import GraphFinder, both_sides, pack_graph
 from vcjax.pipeline.questions.learner import Lessons, Predictions
 from vcjax.pipeline.questions.pool import Subject
@@ -40,10 +41,12 @@ class _Mined:
 
 
 class GraphLearner:
-    """Args:
-    extractor: Its layers are the graph's, shallowest first.
-    pool: The objects to learn from.
-    background: Photos to normalise responses on. Without any, the pool serves.
+    """Keeps each branch's statistics, so that one more answer costs one more object's.
+
+    Args:
+        extractor: Its layers are the graph's, shallowest first.
+        pool: The objects to learn from.
+        background: Photos to normalise responses on. Without any, the pool serves.
     """
 
     def __init__(self, extractor: Extractor, pool: Sequence[Subject], background: Sequence[Subject] = ()) -> None:
@@ -95,6 +98,15 @@ class GraphLearner:
         self._mined = {number: self._mine(number, tuple(members[number])) for number in sorted(members)}
         return {number: mined.template for number, mined in self._mined.items()}
 
+    def explain(self, lessons: Lessons, index: int) -> ParseExplanation:
+        graph, views = self.graph(lessons), self._finder.views
+        parse = self._finder.parse(list(graph.values()))
+        number, shown = list(graph)[parse.template[index]], 2 * index + int(parse.mirrored[index])
+        branch = self._finder.parse_branch(graph[number])
+        examples = [self._sighting(member) for member in self._mined[number].members]
+        layers = explain_layers(self._extractor.layers, graph[number], branch, views, shown)
+        return ParseExplanation(views[shown], number, np.asarray(branch.box[shown]), examples, layers)
+
     def _mine(self, number: int, members: tuple[_Member, ...]) -> _Mined:
         old = self._mined.get(number)
         if old and old.members == members:
@@ -107,9 +119,12 @@ class GraphLearner:
         return _Mined(members, stats, jax.device_get(template))
 
     def _collect(self, member: _Member) -> TemplateStats:
+        return aog.collect_stats(self._finder.responses(*member[:2]), self._sighting(member).box, weights=WEIGHTS)
+
+    def _sighting(self, member: _Member) -> Sighting:
         index, mirrored, box = member
-        warped = self._finder.view(index, mirrored).from_photo(np.array(box)).astype(np.float32)
-        return aog.collect_stats(self._finder.responses(index, mirrored), warped, weights=WEIGHTS)
+        view = self._finder.view(index, mirrored)
+        return Sighting(view, view.from_photo(np.array(box)).astype(np.float32))
 
 
 def restore_finder(extractor: Extractor, subjects: Sequence[Subject], model: Params) -> GraphFinder:

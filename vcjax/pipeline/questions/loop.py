@@ -87,6 +87,10 @@ class QuestionLoop:
     def history(self) -> History:
         return self._store.history(self.part)
 
+    def model(self) -> Params | None:
+        """The arrays of the model that the answers give, or None until one of them has a box."""
+        return self._learn(self.history()).model
+
     def next(self) -> Question | None:
         """The question to ask now, or None if every object has been asked about."""
         history = self.history()
@@ -146,6 +150,7 @@ class QuestionLoop:
 
     def undo(self, *, revision: int | None = None) -> None:
         """Takes back the last answer or skip. With a `revision`, it does so only if that is still the current one."""
+        self._before_change()
         self._store.undo(self.part, revision=self.history().revision if revision is None else revision)
 
     def _record(
@@ -157,7 +162,11 @@ class QuestionLoop:
         mirrored: bool = False,
     ) -> None:
         answer = Answer(question.photo.digest, question.photo.name, question.region, kind, boxes, template, mirrored)
+        self._before_change()
         self._store.add(self.part, answer, revision=question.revision)
+
+    def _before_change(self) -> None:
+        """A hook, called before the answers change."""
 
     def _learn(self, history: History) -> _Beliefs:
         lessons = {

@@ -1,0 +1,57 @@
+"""Learn a part from a few questions, asked in the browser."""
+
+import argparse
+import contextlib
+import signal
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vcjax.cli import flags, printing, runtime
+from vcjax.errors import InputError
+
+if TYPE_CHECKING:
+    from vcjax.workflows.interview import Interview
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_data(parser)
+    flags.add_workdir(parser)
+    flags.add_config(parser)
+    parser.add_argument("--port", type=int, default=0, help="the page's port on 127.0.0.1; by default any free one")
+    parser.add_argument("--oracle", action="store_true", help="answer from DATA's labels, with no page")
+    parser.add_argument("--questions", type=int, metavar="N", help="with --oracle: stop when W holds N answers")
+    parser.add_argument("--export", metavar="F.json", help="write the labels there as COCO, with no page")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.oracle != (args.questions is not None):
+        raise InputError("--oracle and --questions N go together.")
+    runtime.start_jax(args)
+    from vcjax.workflows.ask import ask
+    from vcjax.workflows.interview import LABELS
+
+    interview = ask(args.data, args.workdir, flags.overrides(args), oracle=args.questions)
+    if args.export:
+        interview.export(args.export)
+    elif not args.oracle:
+        _serve_until_stopped(interview, args.port)
+        interview.save()
+    answers = interview.answers
+    print(f"{interview.part}: {len(answers)} answers, {sum(answer.drawn for answer in answers)} boxes drawn")
+    if answers:
+        print(f"Labels: {Path(args.export or Path(args.workdir).expanduser() / LABELS).absolute()}")
+    if answers and not args.export:
+        printing.print_report(args.workdir)
+
+
+def _serve_until_stopped(interview: "Interview", port: int) -> None:
+    from vcjax.annotate import serving
+
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with serving(interview, port=port) as address, contextlib.suppress(KeyboardInterrupt):
+            print(f"Answer at {address}\nEach answer is saved at once. Press Ctrl-C to finish.", flush=True)
+            threading.Event().wait()
+    finally:
+        signal.signal(signal.SIGTERM, before)

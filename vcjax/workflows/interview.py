@@ -1,0 +1,126 @@
+"""The question loop in a workdir, for use from Python."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vcjax import data
+from vcjax.errors import InputError
+from vcjax.pipeline import files
+from vcjax.pipeline.config import Config, resolve
+from vcjax.pipeline.progress import log, track
+from vcjax.pipeline.questions import answers, catalog, export, storage
+from vcjax.pipeline.questions.answers import AnswerStore
+from vcjax.pipeline.questions.detection import saved_description
+from vcjax.pipeline.questions.graph_learner import GraphLearner
+from vcjax.pipeline.questions.loop import Question, QuestionLoop
+from vcjax.pipeline.questions.oracle import Oracle
+from vcjax.pipeline.questions.pool import make_pool
+from vcjax.pipeline.workdir import Workdir
+from vcjax.report import interview as pictures
+from vcjax.report import page
+from vcjax.report.parse import plot_parse
+from vcjax.workflows.inputs import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LABELS = "labels.json"
+
+
+class Interview(QuestionLoop):
+    """Questions about one part, whose answers are kept in a workdir. Get one from `vcjax.ask`.
+
+    >>> question = interview.next()  # doctest: +SKIP
+    >>> interview.correct(question, [(40, 12, 130, 96)])  # doctest: +SKIP
+    >>> interview.accept(interview.next())  # doctest: +SKIP
+    >>> interview.save()  # doctest: +SKIP
+    """
+
+    def __init__(self, workdir: Workdir, config: Config, dataset: data.Dataset) -> None:
+        self._workdir, self._config, self._dataset = workdir, config, dataset
+        self._claimed = False
+        with workdir.writing():
+            _check_labels_path(workdir.path / LABELS)
+            store = AnswerStore(workdir.path / answers.FILE)
+        pool = make_pool(dataset.examples, whole=config.scale.search)
+        self._extractor = catalog.load_extractor(config)
+        learner = catalog.make_learner(config, self._extractor, pool)
+        active = config.questions.order == "active"
+        super().__init__(config.questions.part, pool, learner, store, active=active, seed=config.seed)
+        if strays := sum(answer.key not in self._indices for answer in self.answers):
+            log.warning(
+                "%d answers are about photos or objects outside this pool. They are kept, but not used.", strays
+            )
+
+    def answer_from_labels(self, total: int) -> None:
+        """Lets the data's own labels answer, until there are `total` answers or no labelled photo is left."""
+        oracle = Oracle(self._dataset.examples)
+        for _ in track(range(total - len(self.answers)), "Answering"):
+            if not oracle.answer_next(self):
+                log.warning("No labelled photo is left to ask about, after %d answers.", len(self.answers))
+                return
+
+    def save(self) -> None:
+        """Writes the model, its report and `labels.json` to the workdir. The answers are there already."""
+        if not self.history().revision:
+            return
+        self._before_change()
+        inputs = storage.inputs_of(self.history().revision, self._store.origin(self.part))
+        model, questions, name = self.model(), self.questions(), storage.stage_name(self.part)
+        checksum = self._extractor.backbone.checksum
+
+        def write(folder: Path) -> None:
+            assert model is not None
+            storage.save(folder, model, inputs, checksum, [question for question in questions if not question.answer])
+            section = pictures.describe(self.part, self._config, questions)
+            if isinstance(self._learner, GraphLearner):
+                shown = next((question for question in questions if not question.answer), questions[0])
+                section.figure("parse", f"How the graph parses {shown.photo.name}.", self.plot_parse(shown))
+            section.write(folder)
+
+        with self._workdir.writing() as home:
+            if model is None:
+                home.discard(name)
+            else:
+                fingerprint = files.fingerprint(inputs, checksum, list(self._indices))
+                home.stage(name, fingerprint, lambda driver: write, outdates=["evaluation"])
+            page.publish(home)
+            self.export(home.path / LABELS)
+
+    def export(self, path: PathLike) -> None:
+        """Writes every part's answers as COCO labels of the pool, and the predictions, marked `"predicted": true`."""
+        parts = {}
+        for part in self._store.parts():
+            if part == self.part:
+                predictions = {question.key: question.boxes for question in self.questions() if not question.answer}
+            else:
+                saved = saved_description(self._workdir, self._store, part)
+                predictions = dict(saved.predictions) if saved else {}  # type: ignore[arg-type]
+            whole = (self._config if part == self.part else resolve(self._store.origin(part)[1])).scale.search
+            parts[part] = export.Knowledge(self._store.history(part).latest, predictions, whole)
+        _check_labels_path(Path(path))
+        data.write_coco(export.labelled(self._dataset, parts), path)
+
+    def plot(self, *questions: Question) -> "Figure":
+        """Each question's photo and boxes. A single one has axes, from which to read off the corners of a box."""
+        return pictures.plot_questions(questions)
+
+    def plot_parse(self, question: Question) -> "Figure":
+        """How the And-Or graph parses a question's object, with patches of what its patterns respond to."""
+        lessons = self._learn(self.history()).lessons
+        if not isinstance(self._learner, GraphLearner) or self.model() is None:
+            raise InputError("There is a parse only with method=aog, and once a box has been drawn.")
+        return plot_parse(self._learner.explain(lessons, self._indices[question.key]))
+
+    def _before_change(self) -> None:
+        """From the first answer on, `detect` uses this part's model, even if this process is killed."""
+        if not self._claimed:
+            with self._workdir.writing() as home:
+                self._store.set_origin(self.part, self._dataset.source, self._config.to_dict())
+                home.store_config(self._config.to_dict(), detector="ask")
+            self._claimed = True
+
+
+def _check_labels_path(path: Path) -> None:
+    if path.exists() and (not path.is_file() or b'"vcjax_format"' not in path.read_bytes()):
+        raise InputError(f"{path} was not written by vcjax, and the labels would overwrite it.")
