@@ -33,21 +33,26 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
+def parent(folder: Path) -> Path:
+    """The folder above, even of `.` and `..`."""
+    return Path(os.path.normpath(folder / ".."))
+
+
 def walk(folder: Path) -> list[Path]:
     """The files below a folder, sorted by path, but for hidden ones, and strays from the system or vcjax."""
     found: list[str] = []
     seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
-        real = os.path.realpath(parent)
+    for here, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        real = os.path.realpath(here)
         # Links can form a loop, and a workdir is often kept among its photos.
         if real in seen or (
-            seen and "manifest.json" in names and b'"vcjax_format"' in head(Path(parent, "manifest.json"))
+            seen and "manifest.json" in names and b'"vcjax_format"' in head(Path(here, "manifest.json"))
         ):
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(filter(_is_wanted, folders))
-        found += [f"{parent}{os.sep}{name}" for name in filter(_is_wanted, names)]
+        found += [f"{here}{os.sep}{name}" for name in filter(_is_wanted, names)]
     return [Path(path) for path in sorted(found, key=lambda path: path.replace(os.sep, "/"))]
 
 

@@ -1,20 +1,15 @@
-"""DATA on disk: its files, and the photo that an annotation means by a name."""
+"""DATA on disk: its files and folders, and which of them the user asked for."""
 
-import collections
 import dataclasses
 import functools
-import itertools
-import operator
 import os
 import re
-import unicodedata
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from vcjax.data import files
+from vcjax.data.finder import PhotoFinder
 from vcjax.errors import InputError
-
-_PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos", "vocdevkit"})
 
 _LABEL_FOLDERS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
 
@@ -44,6 +39,10 @@ class Source:
     def files(self) -> list[Path]:
         """The file that was named, or all those below the folder."""
         return files.walk(self.path) if self.path.is_dir() else [self.path]
+
+    @functools.cached_property
+    def finder(self) -> PhotoFinder:
+        return PhotoFinder(self.path, self.folder, self.files)
 
     def with_suffix(self, suffix: str) -> list[Path]:
         return [path for path in self.files if path.suffix.lower() == suffix]
@@ -108,47 +107,6 @@ class Source:
         """A file's path from the folder, or from the folder's parent if it lies beside it."""
         return re.sub(r"^(\.\./)+", "", os.path.relpath(path, self.folder).replace(os.sep, "/"))
 
-    def find_photo(self, written: str, annotation: Path, *, any_suffix: bool = False) -> Path | None:
-        """The photo that `annotation` means by `written`, which may be a path on someone else's computer.
-
-        Of the photos with that name, the best shares the most folders with `written`, and then with `annotation`.
-
-        Raises:
-            InputError: If two fit equally well.
-        """
-        written = written.replace("\\", "/")
-        if not any_suffix:
-            for folder in (annotation.parent, self.folder):
-                if os.path.isfile(folder / written):  # noqa: PTH113, since Path.is_file raises for a long name
-                    return Path(os.path.normpath(folder / written))
-        wanted = PurePosixPath(_fold(written))
-        for beside in False, True:
-            index = self._photos_beside if beside else self._photos_within
-            found = index.get(wanted.name if any_suffix else wanted.stem, [])
-            if found := [path for path in found if any_suffix or _fold(path.name) == wanted.name]:
-                return found[0] if len(found) == 1 else self._closest(found, wanted, annotation)
-        return None
-
-    def has_photo_named(self, stem: str) -> bool:
-        return _fold(stem) in self._photos_within or _fold(stem) in self._photos_beside
-
-    def _closest(self, photos: list[Path], wanted: PurePosixPath, annotation: Path) -> Path:
-        hints = files.words(annotation.absolute()) | _PHOTO_FOLDERS
-
-        def closeness(photo: Path) -> tuple[int, bool, int]:
-            folders = _fold(photo.absolute().as_posix()).split("/")[:-1]
-            shared = itertools.takewhile(bool, map(operator.eq, folders[::-1], wanted.parts[-2::-1]))
-            return sum(shared), photo.parent == annotation.parent, len(hints.intersection(folders))
-
-        best, second = sorted(photos, key=closeness, reverse=True)[:2]
-        if closeness(best) == closeness(second):
-            raise InputError(f"{annotation}: its photo could be {best} or {second}; move or rename one of them")
-        return best
-
-    @property
-    def _parent(self) -> Path:
-        return Path(os.path.normpath(self.folder / ".."))
-
     @functools.cached_property
     def _folders_within(self) -> list[Path]:
         if not self.path.is_dir():
@@ -158,33 +116,4 @@ class Source:
 
     @functools.cached_property
     def _folders_beside(self) -> list[Path]:
-        return [self._parent, *files.subfolders(self._parent)]
-
-    @functools.cached_property
-    def _photos_within(self) -> dict[str, list[Path]]:
-        return _by_stem(self.files if self.path.is_dir() else files.walk(self.folder))
-
-    @functools.cached_property
-    def _photos_beside(self) -> dict[str, list[Path]]:
-        """Photos one folder up, and in neighbouring folders that are named for photos or after DATA."""
-        names = (_PHOTO_FOLDERS | files.words(Path(self.path.name))) - {self.folder.name.casefold()}
-        found = []
-        for path in files.listing(self._parent):
-            found += files.walk(path) if path.name.casefold() in names and path.is_dir() else [path]
-        # YOLO keeps `labels/train` and `images/train` side by side.
-        here = files.absolute(self.folder)
-        if here.parent.name == "labels" and (mirror := here.parent.with_name("images") / here.name).is_dir():
-            found += files.walk(mirror)
-        return _by_stem(found)
-
-
-def _by_stem(paths: Sequence[Path]) -> dict[str, list[Path]]:
-    index = collections.defaultdict(list)
-    for path in filter(files.is_photo, paths):
-        index[_fold(path.stem)].append(path)
-    return index
-
-
-def _fold(name: str) -> str:
-    """Windows ignores case in names, and macOS decomposes their accents."""
-    return unicodedata.normalize("NFC", name).casefold()
+        return [parent := files.parent(self.folder), *files.subfolders(parent)]

@@ -35,6 +35,14 @@ def test_namesakes_in_two_splits_keep_their_own_labels(project):
     assert labels["images/train/a.jpg"] == [("no", (20, 15, 60, 45))]
 
 
+def test_a_namesake_in_another_split_is_neither_listed_nor_a_stand_in(project):
+    write_text(project / "val.txt", "./images/val/a.jpg\n")
+    assert [example.photo.name for example in data.load(project, split="val").examples] == ["images/val/a.jpg"]
+    (project / "images/val/a.jpg").unlink()
+    with pytest.raises(InputError, match="its photo a is missing"):
+        data.load(project, split="val")
+
+
 def test_other_text_files_are_not_labels_but_a_label_without_its_photo_is_a_fault(project):
     write_text(project / "README.roboflow.txt", "v1 2022-11-05 11:52am\n")
     assert len(data.load(project).examples) == 4

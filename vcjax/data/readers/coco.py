@@ -167,7 +167,7 @@ def _locate(image: Json, file: Path, source: Source) -> tuple[Path, str]:
     """Finds the photo of an entry in `images`, and says what the entry calls it."""
     written = [image[field] for field in ("file_name", "path", "coco_url") if image.get(field)] or [image["file_name"]]
     exact = file.parent / (image.get("path") or "")
-    found = (source.find_photo(name, file) for name in written)
+    found = (source.finder.find(name, file) for name in written)
     path = exact if os.path.isfile(exact) else next(filter(None, found), None)  # noqa: PTH113
     if path is None:
         raise InputError(f"{file}: the photo {written[0]} is missing: it is not in or beside {file.parent}")

@@ -42,8 +42,8 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
         with collector.one_photo(f"{file}: image {image.get('name')}"):
             name = image.attrib["name"].replace("\\", "/")
             # A project's export keeps its photos in a folder for each subset.
-            path = source.find_photo(f"{image.get('subset', '.')}/{name}", file)
-            if (path := path or source.find_photo(name, file, any_suffix=True)) is None:
+            path = source.finder.find(f"{image.get('subset', '.')}/{name}", file)
+            if (path := path or source.finder.find(name, file, any_suffix=True)) is None:
                 raise InputError(f"{file}: the photo {name} is missing: it is not in or beside {file.parent}")
             photo = Photo.from_path(path, source.name_of(path))
             size = shapes.stated_size(image.get("width"), image.get("height"))

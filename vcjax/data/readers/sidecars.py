@@ -11,14 +11,14 @@ from vcjax.data.readers import photos
 from vcjax.data.source import Source
 from vcjax.errors import InputError
 
+_SPLIT_FOLDER = re.compile(r"(?:^|/)(train|val|test)(?:ing|id|idation)?\d*(?=/)")
+
 
 def with_siblings(source: Source, found: Sequence[Path]) -> list[Path]:
     """Adds the files that are named after a photo, but are too short or broken to show their form."""
     known = set(found)
     return [
-        path
-        for path in source.with_suffix(found[0].suffix.lower())
-        if path in known or source.has_photo_named(path.stem)
+        path for path in source.with_suffix(found[0].suffix.lower()) if path in known or source.finder.has(path.stem)
     ]
 
 
@@ -26,11 +26,11 @@ def photo_of(source: Source, annotation: Path, written: str = "") -> Photo:
     """The photo named like the annotation file, or else the one that it names: people rename both, but not the text."""
     same_name = PureWindowsPath(written).stem == annotation.stem
     path = (
-        (same_name and source.find_photo(written, annotation))
-        or source.find_photo(annotation.stem, annotation, any_suffix=True)
-        or (written and source.find_photo(written, annotation))
+        (same_name and source.finder.find(written, annotation))
+        or source.finder.find(annotation.stem, annotation, any_suffix=True)
+        or (written and source.finder.find(written, annotation))
     )
-    if not path:
+    if not path or _in_different_splits(source.name_of(path), source.name_of(annotation)):
         raise MissingPhotoError(
             f"{annotation}: its photo {written or annotation.stem} is missing: it is not in or beside {source.folder}"
         )
@@ -55,7 +55,7 @@ def read_all(
     if listed is None:
         chosen = set(source.in_split(annotations + others))
     else:
-        chosen = {path for path in annotations + others if path.stem in listed}
+        chosen = {path for path in annotations + others if _is_listed(source.name_of(path), listed.get(path.stem, []))}
 
     annotated: dict[Path, Path] = {}
     for annotation in with_progress([path for path in annotations if path in chosen]):
@@ -73,14 +73,24 @@ def read_all(
     skipped = {path.stem for path in chosen.intersection(annotations).difference(annotated.values())}
     left = [path for path in others if files.absolute(path) not in annotated and path.stem not in skipped]
     photos.add_unlabelled(source, left if unlabelled else [], collector)
-    if missing := (listed or set()) - {path.stem for path in chosen}:
+    if missing := set(listed or ()) - {path.stem for path in chosen}:
         collector.skipped.append(
             f"names in the split {source.split!r} with no file: {len(missing)}, such as {min(missing)}"
         )
 
 
-def _listed(source: Source) -> set[str] | None:
-    """The photos of the split without their suffixes, if a text file lists them, as in VOC and Darknet."""
+def _in_different_splits(a: str, b: str) -> bool:
+    """Splits often number their photos alike, and `train/1.jpg` must not be taken for `val/1.jpg`."""
+    first, second = (set(_SPLIT_FOLDER.findall(path.lower())) for path in (a, b))
+    return bool(first and second and first.isdisjoint(second))
+
+
+def _is_listed(name: str, lines: list[str]) -> bool:
+    return any(not _in_different_splits(name, line) for line in lines)
+
+
+def _listed(source: Source) -> dict[str, list[str]] | None:
+    """The paths of the split's photos, by their names without suffixes, if a text file lists them, as in VOC and Darknet."""
     if not source.split:
         return None
     darknet = source.folder / f"{source.split}.txt"
@@ -93,5 +103,7 @@ def _listed(source: Source) -> set[str] | None:
         return None
     # A list for one class follows each name with 1, 0 or -1, for present, difficult and absent.
     lines = [line for path in chosen for _, line in files.read_lines(path) if not line.endswith(" -1")]
-    names = [PureWindowsPath(re.sub(r"\s\s[01]$", "", line)) for line in lines]
-    return {name.stem if files.is_photo(Path(name.name)) else name.name for name in names}
+    listed: dict[str, list[str]] = {}
+    for name in (PureWindowsPath(re.sub(r"\s\s[01]$", "", line)) for line in lines):
+        listed.setdefault(name.stem if files.is_photo(Path(name.name)) else name.name, []).append(name.as_posix())
+    return listed

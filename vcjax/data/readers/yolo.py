@@ -34,7 +34,7 @@ class _Classes:
 def find(source: Source) -> list[Path]:
     source = _whole(source)
     starts = {path: files.head(path)[:1024] for path in source.with_suffix(".txt")}
-    paired = {path for path, start in starts.items() if _ROUGH_LINE.search(start) and source.has_photo_named(path.stem)}
+    paired = {path for path, start in starts.items() if _ROUGH_LINE.search(start) and source.finder.has(path.stem)}
     # Numbers in some text file do not make a folder of photos a YOLO data set.
     if not paired and any(map(files.is_photo, source.files)):
         return []
