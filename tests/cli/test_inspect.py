@@ -73,4 +73,4 @@ def test_it_replaces_its_own_files_and_no_others(cars, tmp_path):
 
 def test_a_name_cannot_move_the_cursor(cars, tmp_path, capsys):
     assert inspect(write_coco(tmp_path / "odd", {}, categories=["a\x1b[2J\nb"])) == 0
-    assert r"a\x1b[2J\nb" in capsys.readouterr().out
+    assert r"a\x1b[2J b" in capsys.readouterr().out

@@ -43,6 +43,13 @@ def test_a_file_that_only_lists_photos_keeps_them_and_its_ids(tmp_path):
     assert (len(dataset.examples), dataset.parts) == (1, {"wheel": 2})
 
 
+def test_invisible_differences_in_a_name_vanish_and_slight_ones_are_pointed_out(tmp_path):
+    names = ["side door", "side\xa0door\0", "\u200bside  door ", "Side_Door."]
+    dataset = data.load(write_coco(tmp_path, {}, categories=names))
+    assert list(dataset.parts) == ["side door", "Side_Door."]
+    assert dataset.notes == ("'side door' and 'Side_Door.' are different parts; data.rename can merge them",)
+
+
 def test_a_merged_part_is_labelled_only_where_all_its_sources_are(street):
     dataset = data.load(street, rename=["left=wheel", " right = wheel"], parts=["wheel"])
     assert dataset.parts == {"wheel": 2}

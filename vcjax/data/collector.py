@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import re
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,9 +23,10 @@ T = TypeVar("T")
 
 def clean_name(name: Any) -> str:
     """A label's name, without the differences that nobody can see."""
-    if name is None or not (name := unicodedata.normalize("NFC", str(name)).strip()):
+    words = re.findall(r"[^\s\0\u200b\ufeff]+", unicodedata.normalize("NFC", "" if name is None else str(name)))
+    if not words:
         raise ValueError("a label has no name")
-    return name
+    return " ".join(words)
 
 
 @contextlib.contextmanager

@@ -42,7 +42,7 @@ def floats(value: Any) -> list[float]:
 
 @contextlib.contextmanager
 def _reading(path: Path, *more: type[Exception]) -> Iterator[None]:
-    errors = (OSError, ValueError, TypeError, IndexError, zlib.error, *more)
+    errors: tuple[type[Exception], ...] = (OSError, ValueError, TypeError, IndexError, zlib.error, *more)
     try:
         files.check_length(path)
         yield

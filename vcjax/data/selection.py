@@ -3,6 +3,8 @@
 import collections
 import dataclasses
 import difflib
+import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from vcjax.data.collector import clean_name
@@ -55,6 +57,19 @@ def select(dataset: Dataset, *, object: str, parts: Sequence[str], rename: Mappi
         examples=tuple(dataclasses.replace(each, labelled=each.labelled.intersection(kept)) for each in examples),
         parts=kept,
         skipped=dataset.skipped + tuple(f"{what}: {count}" for what, count in left_out.items()),
+        notes=dataset.notes + _look_alikes(kept),
+    )
+
+
+def _look_alikes(names: Collection[str]) -> tuple[str, ...]:
+    """People type one name in several ways, which would silently split a part's examples."""
+    groups = collections.defaultdict(list)
+    for name in names:
+        groups[re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name].append(name)
+    return tuple(
+        f"{' and '.join(map(repr, group))} are different parts; data.rename can merge them"
+        for group in groups.values()
+        if len(group) > 1
     )
 
 

@@ -116,4 +116,5 @@ class Source:
 
     @functools.cached_property
     def _folders_beside(self) -> list[Path]:
-        return [parent := files.parent(self.folder), *files.subfolders(parent)]
+        above = files.parent(self.folder)
+        return [above, *files.subfolders(above)]

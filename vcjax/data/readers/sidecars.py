@@ -90,7 +90,7 @@ def _is_listed(name: str, lines: list[str]) -> bool:
 
 
 def _listed(source: Source) -> dict[str, list[str]] | None:
-    """The paths of the split's photos, by their names without suffixes, if a text file lists them, as in VOC and Darknet."""
+    """The paths in the split by their stems, if a text file lists them, as in VOC and Darknet."""
     if not source.split:
         return None
     darknet = source.folder / f"{source.split}.txt"
@@ -103,6 +103,8 @@ def _listed(source: Source) -> dict[str, list[str]] | None:
         return None
     # A list for one class follows each name with 1, 0 or -1, for present, difficult and absent.
     lines = [line for path in chosen for _, line in files.read_lines(path) if not line.endswith(" -1")]
+    if not lines:
+        raise InputError(f"{chosen[0]}: it lists no photos")
     listed: dict[str, list[str]] = {}
     for name in (PureWindowsPath(re.sub(r"\s\s[01]$", "", line)) for line in lines):
         listed.setdefault(name.stem if files.is_photo(Path(name.name)) else name.name, []).append(name.as_posix())

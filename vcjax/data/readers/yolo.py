@@ -80,12 +80,14 @@ def _classes(source: Source, annotation: Path, collector: Collector) -> _Classes
                 collector.notes.append(f"the names of the classes are those of {path}")
             with blaming(path):
                 return _from_yaml(path) if path.suffix in _YAML else _from_lines(path)
-    collector.notes.append("no data.yaml, classes.txt or .names file was found, so classes are named by number")
+    collector.notes.append("no data.yaml, classes.txt or .names file lists the classes, so they are named by number")
     return _Classes({})
 
 
 def _from_lines(path: Path) -> _Classes:
-    lines = [line.strip() for line in files.read_text(path).rstrip().split("\n")]
+    lines = [line.strip() for line in files.read_text(path).rstrip().splitlines()]
+    if not lines:
+        raise ValueError("it is empty, and should name one class on each line")
     if "" in lines:
         raise ValueError(f"line {lines.index('') + 1} is blank, so the numbers of the classes after it are in doubt")
     return _Classes(dict(enumerate(map(clean_name, lines))))
