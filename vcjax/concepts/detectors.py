@@ -63,7 +63,7 @@ class Firings:
         A firing claims the nearest point within the radius, and only the strongest claim on a point is a hit.
         """
         parts = list(parts)
-        photos = self._labelled[:, parts].all(axis=1)
+        photos = np.all(self._labelled[:, parts], axis=1)
         scores, cells = self._scores[detector], self._cells[detector]
         counted = (scores > -np.inf) & photos[self._photos[cells]]
         scores, cells = scores[counted], cells[counted]
@@ -143,7 +143,7 @@ def patch_precisions(
         shape = maps.shape[2], len(truth.labelled)
         centers = lattice.centers(*maps.shape[:2]).reshape(-1, 2)
         offsets = np.abs(centers[:, None] - truth.points)
-        for part in np.flatnonzero(truth.labelled):
+        for part in np.flatnonzero(truth.labelled).tolist():
             own = offsets[:, truth.parts == part]
             clear = np.all(own.max(axis=2) >= PART_SIDE, axis=1) & ~_inside(centers, truth.ignored)
             cells = np.append(np.sum(own**2, axis=2).argmin(axis=0), random.permutation(clear.nonzero()[0])[:negatives])
@@ -171,7 +171,8 @@ def _suppress(
 
     left = np.array(np.moveaxis(maps, 2, 0), np.float32, order="C")
     flat = left.reshape(detectors, -1)
-    scores, cells = [], []
+    scores: list[np.ndarray] = []
+    cells: list[np.ndarray] = []
     while True:
         best = flat.argmax(axis=1)
         strongest = flat[np.arange(detectors), best]

@@ -49,7 +49,7 @@ def dictionary_inputs(options: ConceptOptions) -> object:
 
 
 def merged(dictionary: Dictionary, cells: Cells, overlap: float) -> Dictionary:
-    result = jax.device_get(merge.greedy(dictionary.centers, unit(cells.sample), overlap=overlap))
+    result = jax.device_get(merge.greedy(dictionary.centers, cells.units(), overlap=overlap))
     log.info("Merging left %d of %d concepts.", result.count, len(dictionary))
     return Dictionary(jax.device_put(result.centers[: result.count]))
 
@@ -69,9 +69,7 @@ class _Run:
             stats = self._total(kmeans.collect_stats, centers)
             return kmeans.update(jax.random.fold_in(self.key, index), centers, stats, spherical=spherical)
 
-        return self._refine(
-            step, kmeans.fit(self.key, unit(self.cells.sample), self.count, spherical=spherical).centers
-        )
+        return self._refine(step, kmeans.fit(self.key, self.cells.units(), self.count, spherical=spherical).centers)
 
     def spherical(self) -> jax.Array:
         return self.kmeans(spherical=True)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from vcjax.concepts import unit
 from vcjax.geometry import Lattice
 from vcjax.pipeline import batching, files
 from vcjax.pipeline.concepts.options import ConceptOptions
@@ -21,6 +22,7 @@ Rows = Float[np.ndarray, "cells channels"]
 MOST_IN_MEMORY = 60_000
 _CELLS_PER_CONCEPT = 20  # The least to ask of a few photos.
 _ROWS_PER_DEVICE = 2048
+_unit = jax.jit(unit)
 
 
 class Cells:
@@ -39,6 +41,10 @@ class Cells:
         each = self.each if self.fit_in_memory else min(self.each, MOST_IN_MEMORY // len(views))
         return np.concatenate(list(track(self._read(views, each), "Sampling cells", len(views))))
 
+    def units(self) -> jax.Array:
+        """The sample, scaled to unit length."""
+        return _unit(self.sample)
+
     def batches(self) -> Iterator[tuple[Rows, Float[np.ndarray, " cells"]]]:
         """All the cells, in batches of one shape, and their weights, which are 0 in the padding."""
         size = _ROWS_PER_DEVICE * jax.device_count()
@@ -49,7 +55,10 @@ class Cells:
                 yield waiting[:size], np.ones(size, np.float32)
                 waiting = waiting[size:]
         if len(waiting):
-            yield np.pad(waiting, ((0, size - len(waiting)), (0, 0))), np.float32(np.arange(size) < len(waiting))
+            yield (
+                np.pad(waiting, ((0, size - len(waiting)), (0, 0))),
+                (np.arange(size) < len(waiting)).astype(np.float32),
+            )
 
     def _read(self, views: Sequence[View], count: int) -> Iterable[Rows]:
         def read(view: View) -> Rows:

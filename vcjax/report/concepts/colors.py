@@ -21,4 +21,4 @@ def of_concepts(dictionary: Dictionary) -> Float[np.ndarray, "concepts 3"]:
 
 def edge_picture(edges: Float[np.ndarray, "side side"], strongest: float) -> UInt8[np.ndarray, "side side 3"]:
     """Dark lines on white. Maps that are to be compared need the same `strongest`, which is black."""
-    return np.uint8(255 - 255 * np.minimum(edges / max(strongest, 1), 1))[..., None].repeat(3, axis=-1)
+    return (255 - 255 * np.minimum(edges / max(strongest, 1), 1)).astype(np.uint8)[..., None].repeat(3, axis=-1)

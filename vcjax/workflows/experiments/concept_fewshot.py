@@ -58,8 +58,8 @@ class Options(SplitOptions):
 
 
 def run(config: Config, options: Options, folder: Path) -> Section:
-    pool, test = ([*_views_by_class(config, options, split, folder)] for split in options.splits)
-    pool = [view for views in pool for view in spread(views, options.pool)]
+    train, test = (_views_by_class(config, options, split, folder) for split in options.splits)
+    pool = [view for views in train for view in spread(views, options.pool)]
     views, labels = [view for own in test for view in own], np.repeat(np.arange(len(test)), [*map(len, test)])
     extractor = Extractor.load(config.backbone)
     dictionary = dictionary_of(config, extractor, pool, folder)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from vcjax.cluster import merge
-from vcjax.concepts import unit
 from vcjax.pipeline.concepts import scoring
 from vcjax.pipeline.concepts.sampling import Cells
 from vcjax.pipeline.concepts.trials import Picks, Trial
@@ -53,7 +52,7 @@ def _measure(config: Config, trial: Trial, folder: Path) -> list[float]:
     extractor = Extractor(trial.extractor.backbone, [config.backbone.layer or trial.extractor.layer])
     trial, views = dataclasses.replace(trial, extractor=extractor), [view for view, _ in trial.train]
     dictionary = dictionary_of(config, extractor, views, folder)
-    index = merge.davies_bouldin(dictionary.centers, unit(Cells(config.seed, extractor, views, config.concepts).sample))
+    index = merge.davies_bouldin(dictionary.centers, Cells(config.seed, extractor, views, config.concepts).units())
     picks = Picks(*(trial.dense(split, scoring.nearness(dictionary)) for split in (trial.train, trial.test)))
     means = (100 * np.nanmean(values) for values in (picks.train.max(axis=0), picks.on_train, picks.on_test))
     return [len(dictionary), np.nanmean(index), *means]
