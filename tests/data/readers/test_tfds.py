@@ -57,13 +57,14 @@ def test_a_data_set_that_is_not_there_is_not_downloaded(tmp_path):
         data.load("tfds:voc/2007", tfds_dir=tmp_path)
 
 
-def prepare(folder, objects, record, file_format="array_record", metadata=None):
+def prepare(folder, objects, record, file_format="array_record", metadata=None, flat=False):
     """A data set as TFDS's catalogue would write it, with a palette image that TFDS's own decoder misreads."""
     Image.fromarray(pixels()).quantize().save(buffer := io.BytesIO(), "PNG")
     features = {"image": tfds.features.Image(), "image/filename": tfds.features.Text(), "image/id": np.int64}
     features["objects"] = tfds.features.Sequence(
         {"label": tfds.features.ClassLabel(names=["cat", "dog"]), "bbox": tfds.features.BBoxFeature()} | objects
     )
+    features |= dict(features.pop("objects").feature.items()) if flat else {}
 
     class Pets(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         VERSION = tfds.core.Version("2.1.0")
@@ -78,7 +79,8 @@ def prepare(folder, objects, record, file_format="array_record", metadata=None):
             dog = {"label": "dog", "bbox": tfds.features.BBox(0.25, 0.125, 0.5, 0.75)} | record
             for id, labels in [(7, [dog]), (8, [])]:
                 image = io.BytesIO(buffer.getvalue())
-                yield id, {"image": image, "image/filename": f"{id}.png", "image/id": id, "objects": labels}
+                labels = dog if flat else {"objects": labels}
+                yield id, {"image": image, "image/filename": f"{id}.png", "image/id": id} | labels
 
     builder = Pets(data_dir=folder, file_format=file_format)
     builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
@@ -103,6 +105,12 @@ def test_voc_and_coco_style_boxes(tmp_path, flag, file_format):
     np.testing.assert_array_equal(dog.photo.read(), Image.fromarray(pixels()).quantize().convert("RGB"))
 
 
+def test_a_single_box_is_an_object_without_parts(tmp_path):
+    prepare(tmp_path, {}, {}, flat=True)
+    dog, _ = by_id(tmp_path)
+    assert (boxes(dog.objects), dog.parts, dog.labelled) == ([("object", (10, 15, 60, 30))], (), set())
+
+
 def test_keypoints(tmp_path):
     feature = {"keypoints": tfds.features.Tensor(shape=(2, 3), dtype=np.float32)}
     names = tfds.core.MetadataDict(keypoint_names=["nose", "tail"])
@@ -120,6 +128,7 @@ def test_tfrecord_files_are_read_without_tensorflow(tmp_path):
     info = shard.with_name("dataset_info.json")
     info.write_text(json.dumps(json.loads(info.read_text()) | {"fileFormat": "tfrecord"}))
     assert boxes(by_id(tmp_path)[0].parts) == [("dog", (10, 15, 60, 30))]
+    assert len(data.load(shard.parent, split="train[1:]").examples) == 1
 
     shard.write_bytes(shard.read_bytes()[:-50])
     with pytest.raises(InputError, match=r"record 1 is missing, truncated"):
