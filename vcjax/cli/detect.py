@@ -33,8 +33,12 @@ def run(args: argparse.Namespace) -> None:
     if not (args.out or args.csv or args.draw):
         raise InputError("Say where the detections go, with --out, --csv or --draw.")
     runtime.start_jax(args)
-    from vcjax.workflows.detect import detect
+    from vcjax.workflows.detect import stream
+    from vcjax.workflows.outputs import Outputs
 
-    options = {name: getattr(args, name) for name in ("out", "csv", "draw", "min_score", "visible_only", "explain")}
-    detect(args.data, args.workdir, flags.overrides(args), **options)
+    outputs = Outputs.at(args.out, args.csv, args.draw)
+    for _ in stream(
+        args.data, args.workdir, flags.overrides(args), outputs, args.min_score, args.visible_only, args.explain
+    ):
+        pass
     print("Wrote", ", ".join(filter(None, (args.out, args.csv, args.draw))))

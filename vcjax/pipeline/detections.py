@@ -1,15 +1,17 @@
 """What detectors return. Boxes are corners (x0, y0, x1, y1), in pixels of the upright photo."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from vcjax.data.example import Box, Example
+from vcjax.pipeline.progress import log
 
 Visibility = Literal["visible", "partly hidden", "inferred"]
 
+_PHOTOS_AT_ONCE = 256
 _MOST_HIDDEN_IF_VISIBLE = 0.2
 _LEAST_HIDDEN_IF_INFERRED = 0.7
 
@@ -96,6 +98,17 @@ class Detector(Protocol):
 
     def detect(self, examples: Sequence[Example], *, explain: bool = False) -> list[list[Detection]]:
         """Each example's detections, strongest first, weak ones included. It never looks at the labelled parts."""
+
+
+def in_groups(
+    detector: Detector, examples: Sequence[Example], *, explain: bool = False
+) -> Iterator[tuple[Sequence[Example], list[list[Detection]]]]:
+    """Some examples at a time with their detections, so that memory does not grow with their number."""
+    for start in range(0, len(examples), _PHOTOS_AT_ONCE):
+        group = examples[start : start + _PHOTOS_AT_ONCE]
+        if len(group) < len(examples):
+            log.info("Photos %d to %d of %d.", start + 1, start + len(group), len(examples))
+        yield group, detector.detect(group, explain=explain)
 
 
 def to_plain(detection: Detection) -> dict[str, Any]:

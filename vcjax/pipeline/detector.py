@@ -16,7 +16,6 @@ from vcjax.pipeline.options import ScaleOptions
 from vcjax.pipeline.progress import track
 from vcjax.pipeline.views import View
 
-_PHOTOS_AT_ONCE = 256
 _MOST_PER_PART = 100
 
 
@@ -38,14 +37,10 @@ class PartDetector:
 
     def detect(self, examples: Sequence[Example], *, explain: bool = False) -> list[list[Detection]]:
         """Each example's detections, strongest first. `explain` covers those that reach the threshold."""
-        mine, found = devices.my_share(examples), []
-        for start in range(0, len(mine), _PHOTOS_AT_ONCE):
-            stop = min(start + _PHOTOS_AT_ONCE, len(mine))
-            task = "Detecting" if len(mine) <= _PHOTOS_AT_ONCE else f"Detecting in photos {start + 1} to {stop}"
-            views = self._views(mine[start:stop])
-            peaks = iter(self._find([view for own in views for view in own], task))
-            photos = track(views, "Explaining") if explain else views
-            found += [self._merge([(view, next(peaks)) for view in own], explain) for own in photos]
+        views = self._views(devices.my_share(examples))
+        peaks = iter(self._find([view for own in views for view in own], "Detecting"))
+        photos = track(views, "Explaining") if explain else views
+        found = [self._merge([(view, next(peaks)) for view in own], explain) for own in photos]
         if jax.process_count() == 1:
             return found
         plain = devices.gather([[detections.to_plain(detection) for detection in own] for own in found])

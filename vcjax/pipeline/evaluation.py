@@ -1,7 +1,7 @@
 """Scoring detections against labels, by part. It knows nothing of where they came from."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from vcjax import metrics
 from vcjax.data import Example
 from vcjax.data.example import Box
 from vcjax.geometry import boxes as box_ops
-from vcjax.pipeline.detections import Detection
+from vcjax.pipeline.detections import Detection, Detector, in_groups
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +19,9 @@ class Ranking:
     scores: np.ndarray
     hits: np.ndarray
     total: int
+
+    def __add__(self, other: "Ranking") -> "Ranking":
+        return Ranking(np.r_[self.scores, other.scores], np.r_[self.hits, other.hits], self.total + other.total)
 
     @property
     def average_precision(self) -> float:
@@ -44,7 +47,7 @@ class Evaluation:
 
 
 def rank(
-    examples: Sequence[Example], detections: Sequence[Sequence[Detection]], parts: Iterable[str]
+    examples: Sequence[Example], detections: Sequence[Sequence[Detection]], parts: Collection[str]
 ) -> dict[str, Ranking]:
     """Matches detections to labels, in the photos where somebody looked for the part. Boxes are cut to the photo."""
     rankings = {}
@@ -63,6 +66,14 @@ def rank(
             hits.append(hit[counted])
             total += len(truth)
         rankings[part] = Ranking(np.concatenate(scores), np.concatenate(hits), total)
+    return rankings
+
+
+def measure(detector: Detector, examples: Sequence[Example], parts: Collection[str]) -> dict[str, Ranking]:
+    """Detects and ranks, without keeping the detections."""
+    rankings = rank([], [], parts)
+    for group, found in in_groups(detector, examples):
+        rankings = {part: rankings[part] + more for part, more in rank(group, found, parts).items()}
     return rankings
 
 

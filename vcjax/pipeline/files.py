@@ -23,6 +23,8 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
                 os.fsync(file.fileno())
         aside.replace(path)
     except OSError as error:
+        if error.filename not in (None, str(aside)):
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         aside.unlink(missing_ok=True)

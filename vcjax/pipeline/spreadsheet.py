@@ -1,5 +1,6 @@
 """CSV that a spreadsheet opens with its text intact."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Sequence
@@ -7,9 +8,12 @@ from typing import Any
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in [header, *rows])
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")  # Without the mark, Excel guesses the encoding.
+    return codecs.BOM_UTF8 + b"".join(map(csv_line, [header, *rows]))  # Without the mark, Excel guesses the encoding.
+
+
+def csv_line(cells: Sequence[Any]) -> bytes:
+    csv.writer(text := io.StringIO()).writerow(map(_inert, cells))
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _inert(cell: Any) -> Any:

@@ -71,5 +71,5 @@ class Training:
         if not plan.held_out:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
         examples = plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE]
-        rankings = evaluation.rank(examples, detector.detect(examples), plan.parts)
+        rankings = evaluation.measure(detector, examples, plan.parts)
         return dataclasses.replace(detector, calibration=Calibration.fit([*rankings.values()])), params

@@ -1,16 +1,17 @@
 """`vcjax detect`."""
 
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Literal
 
-from vcjax.errors import InputError, require_range
-from vcjax.pipeline import devices
+from vcjax.errors import require_range
+from vcjax.pipeline.detections import in_groups
 from vcjax.pipeline.fields import Overrides
 from vcjax.pipeline.progress import log
 from vcjax.pipeline.workdir import Workdir
-from vcjax.workflows import outputs
+from vcjax.workflows.coco_results import Result, category_ids, to_result
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
 from vcjax.workflows.model import open_detector, select
+from vcjax.workflows.outputs import Outputs
 
 
 def detect(
@@ -24,7 +25,7 @@ def detect(
     min_score: float | Literal["auto"] = 0.0,
     visible_only: bool = False,
     explain: bool = False,
-) -> list[outputs.Result]:
+) -> list[Result]:
     """Finds the model's parts in every photo of `data`.
 
     Args:
@@ -41,33 +42,33 @@ def detect(
     Returns:
         COCO results.
     """
+    return list(stream(data, workdir, config, Outputs.at(out, csv, draw), min_score, visible_only, explain))
+
+
+def stream(
+    data: PathLike,
+    workdir: PathLike,
+    config: Overrides,
+    outputs: Outputs,
+    min_score: float | Literal["auto"],
+    visible_only: bool,
+    explain: bool,
+) -> Iterator[Result]:
+    """`detect`, keeping nothing. The files take their place once it is exhausted."""
     if min_score != "auto":
         require_range("The least score", min_score, 0, 1)
-    if out and csv and Path(out).resolve() == Path(csv).resolve():
-        raise InputError(f"{out} cannot hold both the JSON and the CSV.")
-    if out:
-        outputs.check_results_path(Path(out))
-    if csv:
-        outputs.check_csv_path(Path(csv))
     settings, detector = open_detector(Workdir(workdir), config)
     dataset = read_data(data, settings.data)
-    pictures = outputs.picture_paths(Path(draw), dataset.examples) if draw else []
-    announce_device()
-
+    ids = category_ids(dataset, detector.parts)
     least = detector.threshold if min_score == "auto" else min_score
-    found = [select(own, least, visible_only) for own in detector.detect(dataset.examples, explain=explain)]
-    ids = outputs.category_ids(dataset, detector.parts)
-    results = [outputs.to_result(e, d, ids) for e, own in zip(dataset.examples, found, strict=True) for d in own]
-    confident = sum(result["score"] >= detector.threshold for result in results)
-    log.info("%d detections, of which %d reach the threshold of %.2f.", len(results), confident, detector.threshold)
-
-    if out and devices.is_leader():
-        outputs.write_results(Path(out), results)
-    if csv and devices.is_leader():
-        outputs.write_csv(Path(csv), results)
-    if draw and devices.is_leader():
-        from vcjax.report.drawing import draw_detections  # matplotlib is slow to import.
-
-        shown = zip(dataset.examples, (select(own, least or detector.threshold, False) for own in found), strict=True)
-        outputs.write_pictures(pictures, (draw_detections(e.photo.read(), own, [*detector.parts]) for e, own in shown))
-    return results
+    total = confident = 0
+    with outputs.writing(dataset.examples, [*detector.parts]) as write:
+        announce_device()
+        for group in in_groups(detector, dataset.examples, explain=explain):
+            for example, found in zip(*group, strict=True):
+                found = select(found, least, visible_only)
+                results = [to_result(example, detection, ids) for detection in found]
+                write(example, results, select(found, least or detector.threshold, False))
+                total, confident = total + len(found), confident + len(select(found, detector.threshold, False))
+                yield from results
+    log.info("%d detections, of which %d reach the threshold of %.2f.", total, confident, detector.threshold)

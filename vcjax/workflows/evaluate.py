@@ -39,7 +39,7 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     with home.writing():
         announce_device()
         parts = [*detector.parts, *unknown]
-        rankings = evaluation.rank(examples, detector.detect(examples), parts)
+        rankings = evaluation.measure(detector, examples, parts)
         section = page.Section(f"Evaluation on {dataset.source}")
         for warning in warnings:
             section.text(warning, warning=True)

@@ -1,115 +1,118 @@
-"""The files that `detect` writes. Each replaces only a file of its own kind."""
+"""The files that `detect` writes, a photo at a time. Each replaces only a file of its own kind."""
 
+import contextlib
+import dataclasses
 import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from PIL import Image
-
-from vcjax.data import Dataset, Example
-from vcjax.data.example import Box, Id
+from vcjax.data import Example
 from vcjax.errors import InputError
-from vcjax.pipeline import files
-from vcjax.pipeline.detections import Cue, Detection
-from vcjax.pipeline.progress import log, track
-from vcjax.pipeline.spreadsheet import to_csv
+from vcjax.pipeline import devices, files, spreadsheet
+from vcjax.pipeline.detections import Detection
+from vcjax.workflows.coco_results import Result
+from vcjax.workflows.inputs import PathLike
 
-Result = dict[str, Any]
+# Takes a photo, its results, and the detections to draw.
+Write = Callable[[Example, list[Result], list[Detection]], None]
 
-_COLUMNS = ("file_name", "part", "score", "x", "y", "width", "height", "occlusion", "visibility")
+_CSV_HEADER = spreadsheet.to_csv(
+    ("file_name", "part", "score", "x", "y", "width", "height", "occlusion", "visibility"), []
+)
 _SIGNATURE = b"Detections drawn by vcjax"
+_OWN_JSON = rb'\s*\[\s*(\]|\{"image_id": .*"part": )'
 
 
-def category_ids(dataset: Dataset, model_parts: Mapping[str, Id]) -> dict[str, Id]:
-    """DATA's id for each of the model's parts. One that DATA lacks keeps the model's id, unless that is taken."""
-    ids = {part: dataset.parts[part] for part in model_parts if part in dataset.parts}
-    taken = {*dataset.parts.values()}
-    unused = (number for number in itertools.count(1) if number not in taken | {*model_parts.values()})
-    missing = {part: next(unused) if own in taken else own for part, own in model_parts.items() if part not in ids}
-    if missing and dataset.parts:
-        log.warning("%s has no part named %s, so those get ids of their own.", dataset.source, ", ".join(missing))
-    return ids | missing
+@dataclasses.dataclass(frozen=True)
+class Outputs:
+    """Where the results, the table and the pictures go, if anywhere."""
+
+    out: Path | None
+    csv: Path | None
+    draw: Path | None
+
+    @classmethod
+    def at(cls, *paths: PathLike | None) -> "Outputs":
+        return cls(*(Path(path).expanduser() if path else None for path in paths))
+
+    def __post_init__(self) -> None:
+        if self.out and self.csv and self.out.resolve() == self.csv.resolve():
+            raise InputError(f"{self.out} cannot hold both the JSON and the CSV.")
+        if self.draw and self.draw.is_file():
+            raise InputError(f"{self.draw} is a file, and the pictures need a folder.")
+        _require_own(self.out, _OWN_JSON)
+        _require_own(self.csv, re.escape(_CSV_HEADER))
+
+    @contextlib.contextmanager
+    def writing(self, examples: Sequence[Example], parts: Sequence[str]) -> Iterator[Write]:
+        kinds = [(self.out, _json), (self.csv, _table), (self.draw, lambda path: _pictures(path, examples, parts))]
+        with contextlib.ExitStack() as stack:
+            writers = [stack.enter_context(start(path)) for path, start in kinds if path and devices.is_leader()]
+
+            def write(example: Example, results: list[Result], shown: list[Detection]) -> None:
+                for writer in writers:
+                    writer(example, results, shown)
+
+            yield write
 
 
-def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> Result:
-    result = {
-        "image_id": example.id,
-        "category_id": ids[detection.part],
-        "bbox": _xywh(detection.box),
-        "score": detection.score,
-        "file_name": example.photo.name,
-        "part": detection.part,
-    }
-    if detection.occlusion is not None:
-        result |= {"occlusion": detection.occlusion, "visibility": detection.visibility}
-    if why := detection.explanation:
-        result["explanation"] = {
-            "support": [*map(_cue, why.support)],
-            "switched_off": [*map(_cue, why.switched_off)],
-            "occluder": {"bbox": _xywh(why.region), "cells": why.occluder.astype(float).round(2).tolist()},
-        }
-    return result
-
-
-def check_results_path(path: Path) -> None:
-    def is_results(content: bytes) -> bool:
-        try:
-            found = json.loads(content)
-        except ValueError:
-            return False
-        return isinstance(found, list) and all(isinstance(r, dict) and {"part", "score"} <= r.keys() for r in found)
-
-    _refuse_unless(path, not path.is_file() or path.stat().st_size == 0 or is_results(path.read_bytes()))
-
-
-def write_results(path: Path, results: Iterable[Result]) -> None:
-    files.write_text(path, "[" + ",\n".join(json.dumps(result) for result in results) + "]\n")
-
-
-def check_csv_path(path: Path) -> None:
-    _refuse_unless(
-        path, not path.is_file() or to_csv(_COLUMNS, []).startswith(path.read_bytes()[: len(to_csv(_COLUMNS, []))])
-    )
-
-
-def write_csv(path: Path, results: Iterable[Result]) -> None:
-    rows = (
-        [r["file_name"], r["part"], r["score"], *r["bbox"], r.get("occlusion"), r.get("visibility")] for r in results
-    )
+@contextlib.contextmanager
+def _json(path: Path) -> Iterator[Write]:
+    separators = itertools.chain([b""], itertools.repeat(b",\n"))
     with files.replacing(path) as file:
-        file.write(to_csv(_COLUMNS, rows))
+        file.write(b"[")
+        yield lambda example, results, shown: file.writelines(
+            next(separators) + json.dumps(r).encode() for r in results
+        )
+        file.write(b"]\n")
 
 
-def picture_paths(folder: Path, examples: Sequence[Example]) -> list[Path]:
-    """Where each photo's picture goes: under its own name, always inside `folder`."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file, and the pictures need a folder.")
+@contextlib.contextmanager
+def _table(path: Path) -> Iterator[Write]:
+    def line(result: Result) -> bytes:
+        cells = result["file_name"], result["part"], result["score"], *result["bbox"]
+        return spreadsheet.csv_line([*cells, result.get("occlusion"), result.get("visibility")])
+
+    with files.replacing(path) as file:
+        file.write(_CSV_HEADER)
+        yield lambda example, results, shown: file.writelines(map(line, results))
+
+
+@contextlib.contextmanager
+def _pictures(folder: Path, examples: Sequence[Example], parts: Sequence[str]) -> Iterator[Write]:
+    from vcjax.report.drawing import draw_detections  # matplotlib is slow to import.
+
+    paths = iter(_picture_paths(folder, examples))
+
+    def write(example: Example, results: list[Result], shown: list[Detection]) -> None:
+        with files.replacing(next(paths), durable=False) as file:
+            draw_detections(example.photo.read(), shown, parts).save(file, "JPEG", quality=90, comment=_SIGNATURE)
+
+    yield write
+
+
+def _picture_paths(folder: Path, examples: Sequence[Example]) -> list[Path]:
+    """Where each photo's picture goes: under its own name, and always inside `folder`."""
     paths: dict[Path, None] = {}
     for example in examples:
-        name = PurePosixPath(*(piece for piece in PurePosixPath(example.photo.name).parts if piece not in ("/", "..")))
-        numbered = (folder / name.parent / f"{name.stem}.detections{n or ''}.jpg" for n in itertools.count())
+        name = PurePosixPath(*(piece for piece in PurePosixPath(example.photo.name).parts if piece.strip("/.")))
+        numbered = (
+            folder / name.parent / f"{name.stem}{f'-{n}' if n else ''}.detections.jpg" for n in itertools.count()
+        )
         path = next(path for path in numbered if path not in paths)
-        _refuse_unless(path, not path.is_file() or _SIGNATURE in path.read_bytes()[:1024])
+        _require_own(path, b".*" + _SIGNATURE)
         paths[path] = None
     return [*paths]
 
 
-def write_pictures(paths: Sequence[Path], pictures: Iterable[Image.Image]) -> None:
-    for path, picture in zip(track(paths, "Drawing"), pictures, strict=True):
-        with files.replacing(path, durable=False) as file:
-            picture.save(file, "JPEG", quality=90, comment=_SIGNATURE)
-
-
-def _refuse_unless(path: Path, replaceable: bool) -> None:
-    if path.is_dir() or not replaceable:
-        raise InputError(f"{path} exists, and `vcjax detect` did not write it. Choose another name, or remove it.")
-
-
-def _xywh(box: Box) -> list[float]:
-    return [round(value, 2) for value in (box[0], box[1], box[2] - box[0], box[3] - box[1])]
-
-
-def _cue(cue: Cue) -> dict[str, Any]:
-    return {"concept": cue.concept, "bbox": _xywh(cue.box), "weight": round(cue.weight, 4)}
+def _require_own(path: Path | None, start: bytes) -> None:
+    """Refuses an existing file, unless it is empty or its first bytes match the pattern `start`."""
+    if path is None or not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if not (head := file.read(8192)) or re.match(start, head, re.DOTALL):
+                return
+    raise InputError(f"{path} exists, and `vcjax detect` did not write it. Choose another name, or remove it.")

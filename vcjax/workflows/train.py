@@ -56,7 +56,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
 def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callable[[Path], None]:
     config, plan = training.config, training.plan
     detector, params = training.fit(dictionary, driver)
-    rankings = evaluation.rank(plan.held_out, detector.detect(plan.held_out), plan.parts)
+    rankings = evaluation.measure(detector, plan.held_out, plan.parts)
     shown = results.spread(plan.held_out)
     found = [[d for d in own if d.score >= detector.threshold] for own in detector.detect(shown)]
 

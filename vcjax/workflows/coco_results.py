@@ -1,0 +1,51 @@
+"""Detections as COCO results."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from vcjax.data import Dataset, Example
+from vcjax.data.example import Box, Id
+from vcjax.pipeline.detections import Cue, Detection
+from vcjax.pipeline.progress import log
+
+Result = dict[str, Any]
+
+
+def category_ids(dataset: Dataset, model_parts: Mapping[str, Id]) -> dict[str, Id]:
+    """DATA's id for each of the model's parts. One that DATA lacks keeps the model's id, unless that is taken."""
+    ids = {part: dataset.parts[part] for part in model_parts if part in dataset.parts}
+    taken = {*dataset.parts.values()}
+    unused = (number for number in itertools.count(1) if number not in taken | {*model_parts.values()})
+    missing = {part: next(unused) if own in taken else own for part, own in model_parts.items() if part not in ids}
+    if missing and dataset.parts:
+        log.warning("%s has no part named %s, so those get ids of their own.", dataset.source, ", ".join(missing))
+    return ids | missing
+
+
+def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> Result:
+    result = {
+        "image_id": example.id,
+        "category_id": ids[detection.part],
+        "bbox": _xywh(detection.box),
+        "score": detection.score,
+        "file_name": example.photo.name,
+        "part": detection.part,
+    }
+    if detection.occlusion is not None:
+        result |= {"occlusion": detection.occlusion, "visibility": detection.visibility}
+    if why := detection.explanation:
+        result["explanation"] = {
+            "support": [*map(_cue, why.support)],
+            "switched_off": [*map(_cue, why.switched_off)],
+            "occluder": {"bbox": _xywh(why.region), "cells": why.occluder.astype(float).round(2).tolist()},
+        }
+    return result
+
+
+def _xywh(box: Box) -> list[float]:
+    return [round(value, 2) for value in (box[0], box[1], box[2] - box[0], box[3] - box[1])]
+
+
+def _cue(cue: Cue) -> dict[str, Any]:
+    return {"concept": cue.concept, "bbox": _xywh(cue.box), "weight": round(cue.weight, 4)}
