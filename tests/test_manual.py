@@ -1,0 +1,119 @@
+"""What the README, the docs, the notebooks and the experiments show does run.
+
+The hub's DINOv2 is swapped for a tiny one, and training for a short one, so that all this takes minutes at most.
+"""
+
+import ast
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+from tests import config_table
+from vcjax import cli
+from vcjax.backbones import hub
+from vcjax.cli import flags
+from vcjax.pipeline.config import resolve
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+EXPERIMENTS = sorted(CHECKOUT.glob("experiments/*.py"))
+
+
+def name(path):
+    return path.stem
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def commands(text):
+    lines = re.findall(r"^\s*vcjax ([a-z-].*)$", text.replace("\\\n", " "), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture
+def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch):
+    """A working folder with the names that the manual uses."""
+    monkeypatch.setattr(hub, "fetch", lambda repository, filename: tiny_weights / filename)
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(vehicles_data, "labelled")
+    shutil.copytree(vehicles_data / "images", "new_photos")
+    shutil.copy(next(Path("new_photos").iterdir()), "photo.jpg")
+
+
+def test_the_table_of_config_fields_is_current():
+    assert config_table.PAGE.read_text("utf-8") == config_table.current_page()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_every_command_shown_has_real_flags_and_fields():
+    texts = [block for page in PAGES for block in blocks(page, "(?:sh|bash|shell)")]
+    shown = [
+        command
+        for text in texts + [ast.get_docstring(ast.parse(p.read_text())) for p in EXPERIMENTS]
+        for command in commands(text)
+    ]
+    assert len(shown) > 25
+    for command in shown:
+        rest, fields = flags.take_config_fields(command)
+        file = getattr(cli._parser().parse_args(rest), "config", None)
+        assert not file or (CHECKOUT / file.partition(":")[0]).exists()
+        resolve(
+            {
+                field: value
+                for field, value in fields.items()
+                if not field.startswith(("experiment.", "custom.", "method"))
+            }
+        )
+
+
+def test_the_readmes_own_photos_and_the_api_page(newcomer, command, monkeypatch, tmp_path):
+    for arguments in commands(blocks(CHECKOUT / "README.md", "sh")[1]):
+        short = ["--config.learned_votes.steps=150", "--config.train.views=1"] * (arguments[0] == "train")
+        assert command(*arguments, *short)[0] == 0
+    main_job, own_method = blocks(CHECKOUT / "docs/api.md", "python")
+    exec(main_job, {})
+    assert Path("why.png").exists()
+    Path("my_methods.py").write_text(own_method)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert command("train", "labelled", "--workdir", "runs/mine", "--config.method=my_methods:Prototype")[0] == 0
+
+
+def test_the_demo_ends_by_naming_its_report(newcomer, command):
+    status, output, _ = command("demo", "--workdir", "demo", "--config.learned_votes.steps=150")
+    assert status == 0 and float(output.split("mAP ")[1].split()[0]) > 10
+    assert Path(output.splitlines()[-1].removeprefix("Report: ")).read_text("utf-8").count("data:image/jpeg") >= 12
+
+
+@pytest.mark.parametrize("notebook", sorted(CHECKOUT.glob("colabs/*.ipynb")), ids=name)
+def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer):
+    matplotlib.use("agg")
+    cells, names = [c for c in json.loads(notebook.read_bytes())["cells"] if c["cell_type"] == "code"], {}
+    assert not any(cell["outputs"] for cell in cells)
+    for cell in cells:
+        exec("".join(cell["source"]), names)
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS, ids=name)
+def test_an_experiment_runs_in_its_quick_mode(experiment, newcomer, command):
+    status, _, messages = command("run", f"--config={experiment}:quick", "--workdir", "w")
+    assert status == 0, messages
+    assert (
+        "<figure" in Path("w/report.html").read_text("utf-8")
+        or json.loads(Path("w/metrics.json").read_bytes())["experiment"]
+    )
