@@ -88,7 +88,7 @@ class Firings:
         """
         chosen: tuple[int, ...] = ()
         best = 0.0
-        present = np.flatnonzero(self._counts.any(axis=0)).tolist()
+        present = np.flatnonzero(np.any(self._counts * self._labelled, axis=0)).tolist()
         while len(chosen) < min(most, len(present)):
             others = [part for part in present if part not in chosen]
             precisions = np.nan_to_num([self.precision(detector, [*chosen, part]) for part in others])

@@ -19,6 +19,8 @@ from vcjax.report import page
 from vcjax.report.concepts import browser
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
 
+_BROWSER = "browser"
+
 
 def learn_concepts(data: PathLike, workdir: PathLike, config: Overrides = None) -> Atlas:
     """Clusters the features of some photos into visual concepts, and writes the concept browser to `report.html`.
@@ -45,8 +47,8 @@ def learn_concepts(data: PathLike, workdir: PathLike, config: Overrides = None) 
         labelled = scoring.samples(dataset.examples, dataset.parts, extractor, settings.train.resolution or OBJECT_SIDE)
         atlas = survey(views, extractor, dictionary, settings.concepts.border, labelled, list(dataset.parts))
         shown = [view.photo.name for view in views], [(e.parts, sorted(e.labelled)) for e in dataset.examples]
-        inputs = files.fingerprint(home.fingerprint(storage.STAGE), shown)
-        home.stage("browser", inputs, lambda driver: lambda folder: browser.section(atlas).write(folder))
+        inputs = files.fingerprint(home.fingerprint(storage.STAGE), settings.concepts.border, shown)
+        home.stage(_BROWSER, inputs, lambda driver: lambda folder: browser.section(atlas).write(folder))
         home.store_config(settings.to_dict())
         page.publish(home)
     return atlas
@@ -70,4 +72,4 @@ def dictionary_stage(home: Workdir, config: Config, extractor: Extractor, views:
     if config.concepts.source:  # A wrong source is refused before the long wait.
         storage.load_source(config.concepts.source, extractor)
     extractor.prepare(views)
-    return storage.load(home.stage(storage.STAGE, inputs, build))
+    return storage.load(home.stage(storage.STAGE, inputs, build, outdates=[_BROWSER]))

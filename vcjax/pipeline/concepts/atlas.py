@@ -15,7 +15,7 @@ from vcjax.pipeline.features import Extractor
 from vcjax.pipeline.views import View
 
 MOST_COVERS = 400
-MOST_SCORED = 1000
+MOST_SCORED = 500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Atlas:
         averaged: How many patches are in a mean: 500, or a hundredth of the cells if that is fewer.
         curve: How many concepts fire at each threshold (Fig. 16).
         covers: The concepts of up to 400 pictures.
-        parts: How well each concept detects each part, on up to 1,000 pictures. None if there are no labels.
+        parts: How well each concept detects each part, on up to 500 pictures. None if there are no labels.
     """
 
     dictionary: Dictionary

@@ -39,7 +39,9 @@ def learn_dictionary(
     run = _Run(jax.random.key(seed), cells, count, options.concentration, driver)
     dictionary = run.member_means(getattr(run, options.algorithm)())
     if len(dictionary) < options.count:
-        log.warning("The photos have enough distinct cells for only %d of %d concepts.", len(dictionary), options.count)
+        log.warning(
+            "There are only %d of %d concepts: too few cells were left for the rest.", len(dictionary), options.count
+        )
     return merged(dictionary, cells, options.overlap) if options.merge else dictionary
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from vcjax.pipeline import batching
 from vcjax.pipeline.concepts import responses
-from vcjax.pipeline.concepts.atlas import Atlas, Cover
+from vcjax.pipeline.concepts.atlas import MOST_SCORED, Atlas, Cover
 from vcjax.pipeline.progress import track
 from vcjax.report import page
 from vcjax.report.concepts import colors, figures
@@ -55,7 +55,7 @@ def _render(atlas: Atlas) -> str:
     firings = np.interp(threshold, atlas.curve.thresholds, atlas.curve.mean_firings)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     return pages.get_template("browser.html").render(
-        atlas=atlas, parts=parts, contents=contents, firings=firings, curve=_url(curve, "png")
+        atlas=atlas, most_scored=MOST_SCORED, parts=parts, contents=contents, firings=firings, curve=_url(curve, "png")
     )
 
 
@@ -95,7 +95,9 @@ def _concepts(atlas: Atlas, present: list[int], names: Sequence[str]) -> list[di
 
 def _photo(cover: Cover) -> dict[str, Any]:
     rows, columns = cover.concepts.shape
-    image = _webp(cover.view.render(min(_COVER_PIXELS / max(cover.view.size), 1)), quality=50)
+    small = Image.fromarray(cover.view.render())
+    small.thumbnail((_COVER_PIXELS, _COVER_PIXELS))
+    image = _webp(np.asarray(small), quality=50)
     cells = cover.concepts.ravel().tolist()
     return {"name": cover.view.photo.name, "image": image, "rows": rows, "columns": columns, "cells": cells}
 

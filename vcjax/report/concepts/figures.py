@@ -14,6 +14,7 @@ from vcjax.pipeline.concepts.scoring import PartScores
 from vcjax.report.concepts import colors
 from vcjax.report.plots import Plot
 
+_SURELY_OBJECT = 0.7
 _BLUE, _ORANGE, _GREY = "#2563a8", "#c2410c", "#8a919c"
 
 
@@ -22,8 +23,8 @@ def plot_patches(
 ) -> Figure:
     """A row for each concept: its nearest patches (Figs. 6, 11 and 12), and where it fires.
 
-    By default the concepts are the eight that seem most to be of the object. Each is named with the part that it
-    detects best, or with `subsets`, with its best subset of parts.
+    By default the concepts are the object's eight tightest. Each is named with the part that it detects best, or
+    with `subsets`, with its best subset of parts.
     """
     concepts = _chosen(atlas, concepts, 8)
     patches = min(patches, len(atlas.portraits[0].patches))
@@ -116,7 +117,7 @@ def _best(scores: PartScores) -> Mapping[str, np.ndarray]:
 
 def _chosen(atlas: Atlas, concepts: Sequence[int] | None, count: int) -> list[int]:
     if concepts is None:
-        return np.argsort(-atlas.objectness, kind="stable")[:count].tolist()
+        return np.lexsort((-atlas.tightness, atlas.objectness < _SURELY_OBJECT))[:count].tolist()
     if len(concepts) == 0 or not all(0 <= concept < len(atlas.dictionary) for concept in concepts):
         raise InputError(f"concepts must be numbers from 0 to {len(atlas.dictionary) - 1}, not {list(concepts)}.")
     return list(concepts)
