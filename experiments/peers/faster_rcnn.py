@@ -26,14 +26,13 @@ from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import box_area, box_convert, clip_boxes_to_image
 from torchvision.transforms.v2 import functional as transforms
 
 IMAGENET_MEAN = [0.485, 0.456, 0.406]
 IMAGENET_STD = [0.229, 0.224, 0.225]
-STAGE_CHANNELS = {"resnet18": [64, 128, 256, 512], "resnet50": [256, 512, 1024, 2048]}
-ANCHOR_SIZES = (32, 64, 128, 256, 512)
 ANCHOR_ASPECTS = (0.25, 0.5, 1.0, 2.0, 4.0)  # wider than the usual three: bumpers and doors are long and thin
 MILD_SCALES = (0.85, 1.18)
 COLOUR_FACTORS = (0.7, 1.3)
@@ -44,6 +43,38 @@ DETECTION_MARGIN = 32  # most training photos have padding on every side, so tes
 DETECTION_SIZE_STEP = 128  # cuDNN plans afresh for each input shape, so keep the shapes few
 
 Target = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Model:
+    stages: dict[str, int]  # the ResNet stages that feed the pyramid, and their channels
+    pyramid_channels: int
+    anchor_sizes: tuple[tuple[int, ...], ...]  # for each stage, and for one coarser level
+    head_width: int
+    proposals: int
+    sampled_proposals: int
+
+
+MODELS = {
+    # torchvision's usual sizes.
+    "resnet50": Model(
+        stages={"layer1": 256, "layer2": 512, "layer3": 1024, "layer4": 2048},
+        pyramid_channels=256,
+        anchor_sizes=((32,), (64,), (128,), (256,), (512,)),
+        head_width=1024,
+        proposals=1000,
+        sampled_proposals=512,
+    ),
+    # Cut down to train in minutes on a CPU, on photos of about 300 pixels.
+    "resnet18": Model(
+        stages={"layer2": 128, "layer3": 256, "layer4": 512},
+        pyramid_channels=96,
+        anchor_sizes=((20, 28), (40, 56), (80, 112), (160, 224)),
+        head_width=512,
+        proposals=200,
+        sampled_proposals=96,
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -163,14 +194,19 @@ def build_detector(backbone_name: str, weights: Path | None, part_count: int) ->
     resnet.load_state_dict({name: value for name, value in state.items() if not name.startswith("fc.")})
     for early_layer in (resnet.conv1, resnet.bn1, resnet.layer1):
         early_layer.requires_grad_(False)
-    stages = {f"layer{index + 1}": str(index) for index in range(4)}
-    backbone = MixedPrecisionBackbone(resnet, stages, STAGE_CHANNELS[backbone_name], out_channels=256)
+    model = MODELS[backbone_name]
+    levels = {stage: str(level) for level, stage in enumerate(model.stages)}
+    backbone = MixedPrecisionBackbone(resnet, levels, list(model.stages.values()), model.pyramid_channels)
     detector = FasterRCNN(
         backbone.to(memory_format=torch.channels_last),
-        num_classes=part_count + 1,
-        rpn_anchor_generator=AnchorGenerator([(size,) for size in ANCHOR_SIZES], [ANCHOR_ASPECTS] * len(ANCHOR_SIZES)),
-        rpn_pre_nms_top_n_train=1000,
-        rpn_post_nms_top_n_train=1000,
+        rpn_anchor_generator=AnchorGenerator(model.anchor_sizes, [ANCHOR_ASPECTS] * len(model.anchor_sizes)),
+        rpn_pre_nms_top_n_train=model.proposals,
+        rpn_post_nms_top_n_train=model.proposals,
+        rpn_pre_nms_top_n_test=model.proposals,
+        rpn_post_nms_top_n_test=model.proposals,
+        box_head=TwoMLPHead(model.pyramid_channels * 7 * 7, model.head_width),
+        box_predictor=FastRCNNPredictor(model.head_width, part_count + 1),
+        box_batch_size_per_image=model.sampled_proposals,
         box_score_thresh=0.001,  # average precision rewards the faint detections too
     )
     detector.transform = BatchOnlyTransform()
@@ -197,7 +233,8 @@ def train(detector: FasterRCNN, photos: list[Photo], part_names: list[str], opti
         {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": 0.05},
         {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
     ]
-    optimiser = torch.optim.AdamW(groups)
+    on_cpu = options.device.type == "cpu"
+    optimiser = torch.optim.AdamW(groups, fused=on_cpu, foreach=not on_cpu)
     rng = random.Random(options.seed)
     stream = shuffled_forever(photos, rng)
     step, progress, recent_losses, start = 0, 0.0, [], time.monotonic()
@@ -250,7 +287,7 @@ def parse_options() -> argparse.Namespace:
     add("--train", type=Path, required=True, help="COCO file to train on")
     add("--detect", type=Path, nargs="+", required=True, help="COCO files to detect on")
     add("--out", type=Path, required=True, help="folder for the results, each named after its COCO file's folder")
-    add("--backbone", choices=STAGE_CHANNELS, default="resnet50", help="resnet18 suits a CPU")
+    add("--backbone", choices=MODELS, default="resnet50", help="resnet18 suits a CPU")
     add("--weights", type=Path, help="safetensors file to use instead of the hub's timm/BACKBONE.a1_in1k")
     resolution = parser.add_mutually_exclusive_group()
     resolution.add_argument("--long-side", type=int, default=768, help="resize every photo to this long side")
@@ -269,6 +306,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     torch.manual_seed(options.seed)
+    torch.set_flush_denormal(True)  # Denormal numbers slow a CPU greatly.
     torch.set_float32_matmul_precision("high")
     # Read everything first, so that a missing photo does not cost a training run.
     training = read_split(options.train, options)
