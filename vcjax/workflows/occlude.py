@@ -50,7 +50,7 @@ def occlude(
     dataset = read_data(data, settings.data)
     objects = {label.name for example in dataset.examples for label in example.objects}
     stock = sources.without(
-        sources.read(occluders, skip_bad=settings.data.skip_bad),
+        sources.read(occluders, skip_bad=settings.data.skip_bad, tfds_dir=settings.data.tfds_dir),
         [exclude] if isinstance(exclude, str) else exclude,
         () if allow_lookalikes else {*sources.VEHICLES, *objects},
         os.fspath(occluders),

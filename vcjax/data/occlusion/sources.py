@@ -17,12 +17,12 @@ from vcjax.errors import InputError
 VEHICLES = ("aeroplane", "airplane", "bicycle", "boat", "bus", "car", "motorbike", "motorcycle", "train", "truck")
 
 
-def read(source: str | os.PathLike[str], *, skip_bad: bool = False) -> list[Occluder]:
+def read(source: str | os.PathLike[str], *, skip_bad: bool = False, tfds_dir: str = "") -> list[Occluder]:
     """Reads VOC segmentations, or the masks of any labelled data, or else pictures with transparency."""
     if roots := voc.find(Path(source).expanduser()):
         found = [occluder for root in roots for occluder in voc.read(root)]
     else:
-        dataset = load(source, skip_bad=skip_bad)
+        dataset = load(source, skip_bad=skip_bad, tfds_dir=tfds_dir)
         found = list(_masked(dataset)) or list(_cut_outs(dataset))
     if not found:
         raise InputError(
