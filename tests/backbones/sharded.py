@@ -28,4 +28,4 @@ if __name__ == "__main__":
     photos = [pattern(42, 42), pattern(32, 40), pattern(41, 33), pattern(34, 34)]
     dino, vgg = load_file(f"{sys.argv[1]}/model.safetensors"), load_file(sys.argv[2])
     check(backbones.load("dinov2_small", sys.argv[1]), photos, lambda photo: oracles.dinov2(dino, photo, heads=2))
-    check(backbones.load("vgg16", sys.argv[2], "pool1"), photos, lambda photo: oracles.vgg16(vgg, photo))
+    check(backbones.load("vgg16", sys.argv[2], "conv2_1"), photos, lambda photo: oracles.vgg16(vgg, photo))

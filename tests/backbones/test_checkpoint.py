@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 
 import jax
@@ -67,8 +68,11 @@ def test_missing_weights_are_named(tmp_path):
 
 
 def test_a_pickle_is_not_opened(tmp_path):
-    (tmp_path / "vgg16.pth").write_bytes(b"anything")
-    refused(tmp_path / "vgg16.pth", "PyTorch pickle.*Convert it", name="vgg16")
+    path = tmp_path / "it's my $net.pth"
+    path.write_bytes(b"anything")
+    with pytest.raises(InputError, match=r"PyTorch pickle.*Convert it") as error:
+        backbones.load("vgg16", path)
+    assert shlex.split(str(error.value).splitlines()[1])[-2:] == [str(path), "vgg16.safetensors"]
 
 
 def test_a_truncated_file_is_named(folder):

@@ -44,6 +44,12 @@ def test_a_huge_photo_needs_no_matrix_of_all_pairs_of_cells(tiny):
     assert compiled.memory_analysis().temp_size_in_bytes < 4 * (100 * 200) ** 2 / 4
 
 
+def test_the_flax_module_initialises_parameters_like_the_ported_ones(tiny):
+    pixels, sizes = np.zeros((2, 28, 28, 3), np.float32), np.full((2, 2), 28)
+    fresh = jax.eval_shape(lambda key: tiny.network.init(key, pixels, sizes, ("norm",)), jax.random.key(0))
+    assert jax.tree.map(np.shape, fresh["params"]) == jax.tree.map(np.shape, tiny.params)
+
+
 def test_positions_stretch_over_each_photos_own_cells():
     positions = np.random.default_rng(0).standard_normal((37, 37, 2), np.float32)
     extents = np.array([[1, 1], [16, 23], [37, 37], [40, 50]])
@@ -78,7 +84,7 @@ def test_gradients_match_finite_differences_and_ignore_the_padding(tiny, tiny_te
 
     by_params, by_images = jax.device_get(jax.jit(jax.grad(loss, (0, 1)))(tiny.params, np.float32(images)))
     along_pixels = (by_images[0, :28] * direction).sum()
-    along_scale = (by_params["blocks"]["fc1"]["kernel"] * np.asarray(tiny.params["blocks"]["fc1"]["kernel"]))[0].sum()
+    along_scale = (by_params["blocks"]["fc1"]["weight"] * np.asarray(tiny.params["blocks"]["fc1"]["weight"]))[0].sum()
     assert along_pixels == pytest.approx((oracle_loss(step=1e-3) - oracle_loss(step=-1e-3)) / 2e-3, rel=1e-3)
     assert along_scale == pytest.approx((oracle_loss(scale=1.0001) - oracle_loss(scale=0.9999)) / 2e-4, rel=1e-3)
     assert not by_images[0, 28:].any()

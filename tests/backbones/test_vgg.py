@@ -68,13 +68,16 @@ def test_a_cells_gradient_covers_its_receptive_field_and_is_right(net, tensors):
     assert relative_error(by_params["conv2_1"]["kernel"][..., 0], window) < 1e-4
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (4, 8), (7, 10)])
-def test_both_convolutions_match_the_definition(shape):
+@pytest.mark.parametrize("algorithm", [convolution.native, convolution.winograd])
+@pytest.mark.parametrize(
+    ("shape", "precision", "least", "most"),
+    [((1, 1), "float32", 0, 1e-5), ((7, 10), "float32", 0, 1e-5), ((4, 8), "bfloat16", 1e-4, 5e-2)],
+)
+def test_both_convolutions_match_the_definition(algorithm, shape, precision, least, most):
     rng = np.random.default_rng(0)
     maps, kernel = rng.standard_normal((2, *shape, 5), np.float32), rng.standard_normal((3, 3, 5, 4), np.float32)
     expected = np.stack([oracles.convolve(each, kernel.transpose(3, 2, 0, 1)) for each in maps])
-    assert relative_error(jax.jit(convolution.winograd)(maps, kernel), expected) < 1e-5
-    assert relative_error(jax.jit(convolution.native, static_argnums=2)(maps, kernel, "float32"), expected) < 1e-5
+    assert least <= relative_error(jax.jit(algorithm, static_argnums=2)(maps, kernel, precision), expected) < most
 
 
 def test_the_classifier_pools_any_size_and_reads_timms_layout(tmp_path):

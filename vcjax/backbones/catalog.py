@@ -48,8 +48,8 @@ def load(
             `Path` or None, and returns a `Network` and its parameters.
         weights: A safetensors file, or a folder with one. By default they come from the Hugging Face hub, once.
         layer: The layer to use by default: `pool4` for VGG-16 and `norm` for DINOv2, unless given.
-        precision: "float32", or "bfloat16" to round the factors of products. That moves features by about 1%, and is
-            quicker if `has_fast_bfloat16()`. Sums and results are float32 either way.
+        precision: "float32", or "bfloat16" to round the factors of products. That moves features by 1 to 2%, and
+            helps only if `has_fast_bfloat16()`. Sums are taken in float32 either way.
         classifier: Whether to load VGG-16's classifier too, for `Backbone.classify`. It takes 495 MB.
 
     Raises:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import zlib
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,10 @@ from vcjax.errors import InputError
 
 _WEIGHTS_FILE = "model.safetensors"
 _PICKLE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt")
+_CONVERSION = (
+    "import sys, torch, safetensors.torch as s; "
+    's.save_file(torch.load(sys.argv[1], "cpu", weights_only=True), sys.argv[2])'
+)
 # What DataParallel, torch.compile and transformers' task models put before a tensor's name.
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.|dinov2\.)+")
 _SUPPLY = "Pass a safetensors file with --config.backbone.weights=FILE, or leave that unset to use the hub's."
@@ -50,12 +55,11 @@ class Checkpoint:
             raise InputError(f"The weights for {backbone}, {path}, do not exist. {_SUPPLY}")
         if path.is_dir():
             path = _weights_in(path)
-        if path.suffix in _PICKLE_SUFFIXES:
+        if path.suffix.lower() in _PICKLE_SUFFIXES:
+            command = shlex.join(["python", "-c", _CONVERSION, str(path), f"{backbone}.safetensors"])
             raise InputError(
                 f"{path} is a PyTorch pickle, which vcjax does not open because it can run code. Convert it with\n"
-                f'  python -c "import torch, safetensors.torch as s; '
-                f"s.save_file(torch.load('{path}', weights_only=True), '{backbone}.safetensors')\"\n"
-                f"and pass --config.backbone.weights={backbone}.safetensors."
+                f"  {command}\nand pass --config.backbone.weights={backbone}.safetensors."
             )
         return cls(backbone, path)
 

@@ -16,15 +16,14 @@ Convolved = Float[Array, "n rows columns outputs"]
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32) / 24
 _A_T = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32)
 
-# With fewer input channels, the transforms cost more than they save.
-_LEAST_WINOGRAD_CHANNELS = 16
+# With fewer output channels, the transforms cost as much as they save.
+_LEAST_WINOGRAD_CHANNELS = 128
 
 
 def convolve(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
     """Cross-correlates, with a border of zeros."""
-    if not on_cpu():
-        return native(maps, kernel, precision)
-    return winograd(maps, kernel) if kernel.shape[2] >= _LEAST_WINOGRAD_CHANNELS else native(maps, kernel, "float32")
+    algorithm = winograd if on_cpu() and kernel.shape[3] >= _LEAST_WINOGRAD_CHANNELS else native
+    return algorithm(maps, kernel, precision)
 
 
 def native(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
@@ -39,16 +38,31 @@ def native(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
     ).astype(jnp.float32)
 
 
-def winograd(maps: Maps, kernel: Kernel) -> Convolved:
+def winograd(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
     """Makes each 4 x 4 tile of the result from 6 x 6 inputs with 36 products, a quarter of the usual number."""
-    n, rows, columns, inputs = maps.shape
+    (n, rows, columns, inputs), outputs = maps.shape, kernel.shape[3]
     down, across = -(-rows // 4), -(-columns // 4)
     padded = jnp.pad(maps, ((0, 0), (1, 4 * down + 1 - rows), (1, 4 * across + 1 - columns), (0, 0)))
     tiles = _transform_tiles(_transform_tiles(padded, axis=2), axis=2).reshape(36, -1, inputs)
-    filters = product("pk,kio->pio", np.kron(_G, _G), kernel.reshape(9, inputs, -1))
-    products = product("pti,pio->pto", tiles, filters)
-    result = product("qp,pto->qto", np.kron(_A_T, _A_T), products).reshape(4, 4, n, down, across, -1)
-    return result.transpose(2, 3, 0, 4, 1, 5).reshape(n, 4 * down, 4 * across, -1)[:, :rows, :columns]
+    products = _multiply(tiles, kernel, precision)
+    result = product("qp,pto->qto", np.kron(_A_T, _A_T), products).reshape(4, 4, n, down, across, outputs)
+    return result.transpose(2, 3, 0, 4, 1, 5).reshape(n, 4 * down, 4 * across, outputs)[:, :rows, :columns]
+
+
+def _multiply(
+    tiles: Float[Array, "36 tiles inputs"], kernel: Kernel, precision: str
+) -> Float[Array, "36 tiles outputs"]:
+    _, count, inputs = tiles.shape
+
+    def multiply(tiles: Array, transform: Array | np.ndarray) -> Array:
+        filters = product("pk,kio->pio", transform, kernel.reshape(9, inputs, -1))
+        return product("pti,pio->pto", tiles, filters, precision)
+
+    if count >= inputs:
+        return multiply(tiles, np.kron(_G, _G))
+    # The transformed kernel would be the largest array here, up to 38 MB, so it is made a sixth at a time.
+    sixths = tiles.reshape(6, 6, count, inputs), np.kron(_G, _G).reshape(6, 6, 9)
+    return jax.lax.map(lambda sixth: multiply(*sixth), sixths).reshape(36, count, kernel.shape[3])
 
 
 def _transform_tiles(maps: Array, axis: int) -> Array:

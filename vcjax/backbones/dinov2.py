@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import Checkpoint
@@ -44,36 +44,42 @@ class DINOv2(Network):
         n, rows, columns = len(pixels), pixels.shape[1] // self.patch, pixels.shape[2] // self.patch
         extents = sizes // self.patch
         patches = pixels[:, : rows * self.patch, : columns * self.patch]
-        patches = patches.reshape(n, rows, self.patch, columns, -1).swapaxes(2, 3).reshape(n, rows, columns, -1)
+        patches = patches.reshape(n, rows, self.patch, columns, 3 * self.patch).swapaxes(2, 3)
+        patches = jax.lax.collapse(patches, 3)
         initial = nn.initializers.normal(0.02)
         positions = self.param("positions", initial, (self.trained_grid, self.trained_grid, self.width))
         cells = Dense(self.width, self.precision, name="embedding")(patches)
         cells += resize_positions(positions, extents, rows, columns)
 
         class_token = jnp.broadcast_to(self.param("class_token", initial, (self.width,)), (n, 1, self.width))
-        tokens = jnp.concatenate([class_token, cells.reshape(n, -1, self.width)], axis=1)
-        valid = jnp.pad(valid_cells(extents, rows, columns).reshape(n, -1), ((0, 0), (1, 0)), constant_values=True)
+        tokens = jnp.concatenate([class_token, jax.lax.collapse(cells, 1, 3)], axis=1)
+        valid = jnp.pad(
+            jax.lax.collapse(valid_cells(extents, rows, columns), 1), ((0, 0), (1, 0)), constant_values=True
+        )
 
-        # The blocks' parameters are stacked, so that XLA compiles one block instead of twelve.
+        depths = {name: self.depth if name == "norm" else int(name.removeprefix("block")) for name in layers}
+        outputs = self._run_blocks(tokens, valid, sorted(set(depths.values())))
+        norm = nn.LayerNorm(self.epsilon, use_fast_variance=False, name="norm")
+        maps = {name: outputs[depth][:, 1:].reshape(cells.shape) for name, depth in depths.items()}
+        return {name: norm(values) if name == "norm" else values for name, values in maps.items()}
+
+    @nn.nowrap
+    def _run_blocks(self, tokens: Tokens, valid: Bool[Array, "n tokens"], depths: list[int]) -> dict[int, Tokens]:
+        """The tokens after each of `depths` blocks. It is one loop over stacked weights, so XLA compiles one block."""
         block = Block(self.heads, self.mlp_ratio, self.epsilon, self.precision, parent=None)
-        init_block = jax.vmap(lambda key: block.init(key, tokens, valid)["params"])
-        blocks = self.param("blocks", lambda key: init_block(jax.random.split(key, self.depth)))
+        init = jax.vmap(lambda key: block.init(key, tokens, valid)["params"])
+        # `self.param` would trace a whole block on every call, just to check the shapes.
+        stacks = self.variable("params", "blocks", lambda: init(jax.random.split(self.make_rng(), self.depth))).value
 
-        def run_block(index: Array, tokens: Tokens) -> Tokens:
-            variables = {"params": jax.tree.map(lambda stack: stack[index], blocks)}
-            return photo_by_photo(lambda *photo: block.bind(variables)(*photo), tokens, valid)
+        def step(index: Array, state: tuple[Tokens, Array]) -> tuple[Tokens, Array]:
+            tokens, kept = state
+            variables = {"params": jax.tree.map(lambda stack: stack[index], stacks)}
+            tokens = photo_by_photo(lambda *photo: block.bind(variables)(*photo), tokens, valid)
+            # Each block overwrites the place of the next wanted depth, whose own block does so last.
+            return tokens, kept.at[(jnp.array(depths) <= index).sum()].set(tokens)
 
-        outputs = {}
-        done = 0
-        for number, name in enumerate(self.layers, start=1):
-            if name not in layers:
-                continue
-            depth = min(number, self.depth)
-            tokens, done = jax.lax.fori_loop(done, depth, run_block, tokens), depth
-            if name == "norm":
-                tokens = nn.LayerNorm(self.epsilon, use_fast_variance=False, name="norm")(tokens)
-            outputs[name] = tokens[:, 1:].reshape(cells.shape)
-        return outputs
+        _, kept = jax.lax.fori_loop(0, depths[-1], step, (tokens, jnp.stack([tokens] * len(depths))))
+        return dict(zip(depths, kept, strict=True))
 
 
 def port_small(checkpoint: Checkpoint) -> tuple[Network, Params]:
@@ -94,17 +100,17 @@ def _port(published: DINOv2, checkpoint: Checkpoint) -> tuple[Network, Params]:
         return {"scale": checkpoint.tensor(f"{key}.weight", width), "bias": checkpoint.tensor(f"{key}.bias", width)}
 
     def dense(key: str, inputs: int, outputs: int, scale_key: str | None = None) -> Params:
-        kernel, bias = checkpoint.tensor(f"{key}.weight", outputs, inputs).T, checkpoint.tensor(f"{key}.bias", outputs)
+        weight, bias = checkpoint.tensor(f"{key}.weight", outputs, inputs), checkpoint.tensor(f"{key}.bias", outputs)
         if scale_key is None:
-            return {"kernel": kernel, "bias": bias}
+            return {"weight": weight, "bias": bias}
         scale = checkpoint.tensor(scale_key, outputs)  # LayerScale folds into the layer before it.
-        return {"kernel": kernel * scale, "bias": bias * scale}
+        return {"weight": weight * scale[:, None], "bias": bias * scale}
 
     def block(key: str) -> Params:
         qkv = [dense(f"{key}.attention.attention.{name}", width, width) for name in ("query", "key", "value")]
         return {
             "norm1": norm(f"{key}.norm1"),
-            "qkv": jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1), *qkv),
+            "qkv": jax.tree.map(lambda *parts: np.concatenate(parts), *qkv),
             "projection": dense(f"{key}.attention.output.dense", width, width, f"{key}.layer_scale1.lambda1"),
             "norm2": norm(f"{key}.norm2"),
             "fc1": dense(f"{key}.mlp.fc1", width, network.mlp_ratio * width),
@@ -118,7 +124,7 @@ def _port(published: DINOv2, checkpoint: Checkpoint) -> tuple[Network, Params]:
         "class_token": checkpoint.tensor("embeddings.cls_token", 1, 1, width)[0, 0] + positions[0],
         "positions": positions[1:].reshape(grid, grid, width),
         "embedding": {
-            "kernel": embedding.transpose(2, 3, 1, 0).reshape(-1, width),
+            "weight": embedding.transpose(0, 2, 3, 1).reshape(width, -1),
             "bias": checkpoint.tensor("embeddings.patch_embeddings.projection.bias", width),
         },
         "blocks": jax.tree.map(lambda *layers: np.stack(layers), *blocks),

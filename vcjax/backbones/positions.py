@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from vcjax.backbones.precision import product
+
 
 def resize_positions(
     positions: Float[Array, "grid grid width"], extents: Int[Array, "n 2"], rows: int, columns: int
@@ -10,7 +12,7 @@ def resize_positions(
     """Stretches the position embeddings over each photo's own cells, not over its padding."""
     down = _bicubic_weights(len(positions), extents[:, 0], rows)
     across = _bicubic_weights(len(positions), extents[:, 1], columns)
-    return jnp.einsum("nri,ijd,ncj->nrcd", down, positions, across, precision="highest")
+    return product("ncj,nrjd->nrcd", across, product("nri,ijd->nrjd", down, positions))
 
 
 def _bicubic_weights(

@@ -1,9 +1,10 @@
-"""How exactly a network multiplies. Sums, and everything between the products, are always float32."""
+"""How exactly a network multiplies. Sums are always taken in float32."""
 
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 PRECISIONS = ("float32", "bfloat16")
@@ -20,7 +21,7 @@ def has_fast_bfloat16() -> bool:
     )
 
 
-def product(subscripts: str, left: Array, right: Array, precision: str = "float32") -> Array:
+def product(subscripts: str, left: Array | np.ndarray, right: Array, precision: str = "float32") -> Array:
     """`einsum` of two arrays, each rounded to `precision`."""
     # Without "highest" a GPU would multiply float32 in TF32, and a TPU in bfloat16.
     return jnp.einsum(

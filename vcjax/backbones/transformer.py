@@ -17,14 +17,16 @@ _MOST_QUERIES = 768
 
 
 class Dense(nn.Module):
+    """Keeps its weight as PyTorch does, (outputs, inputs), which is quicker both to load and to multiply by."""
+
     outputs: int
     precision: str
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), (inputs.shape[-1], self.outputs))
+        weight = self.param("weight", nn.initializers.normal(0.02), (self.outputs, inputs.shape[-1]))
         bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
-        return product("...i,io->...o", inputs, kernel, self.precision) + bias
+        return product("...i,oi->...o", inputs, weight, self.precision) + bias
 
 
 class Block(nn.Module):
@@ -43,7 +45,9 @@ class Block(nn.Module):
         def dense(name: str, outputs: int, inputs: Array) -> Array:
             return Dense(outputs, self.precision, name=name)(inputs)
 
-        qkv = dense("qkv", 3 * width, normalized("norm1", tokens)).reshape(n, length, 3, self.heads, -1)
+        qkv = dense("qkv", 3 * width, normalized("norm1", tokens)).reshape(
+            n, length, 3, self.heads, width // self.heads
+        )
         attended = _attend(*qkv.transpose(2, 0, 3, 1, 4), valid, self.precision)
         tokens += dense("projection", width, attended.swapaxes(1, 2).reshape(tokens.shape))
         hidden = _gelu(dense("fc1", self.mlp_ratio * width, normalized("norm2", tokens)))
