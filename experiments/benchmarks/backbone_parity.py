@@ -73,14 +73,11 @@ def compare(net: backbones.Backbone, peer: Peer, photos: list[np.ndarray]) -> It
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = peers.argument_parser(__doc__)
     parser.add_argument("names", nargs="*", default=backbones.NAMES)
-    parser.add_argument("--photos", type=Path, help="a folder of JPEG photos; by default, smooth noise")
-    parser.add_argument("--vgg16-weights", type=Path, help="a safetensors file; what it lacks is random")
-    parser.add_argument("--random", action="store_true", help="random DINOv2 weights, which need no download")
     args = parser.parse_args()
 
-    photos = peers.photos(args.photos, SIZES)
+    photos = peers.photos(None if args.random else args.photos, SIZES)
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():
         rows = [row for name in args.names for row in compare(*load_pair(name, args, Path(folder)), photos)]
     title = f"Relative error against torch {torch.__version__} on the CPU; vcjax on {timing.hardware()}"

@@ -1,5 +1,6 @@
 """The PyTorch models that the backbones are measured against, and the weights and photos that both sides are given."""
 
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,14 @@ _DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 VGG_DEPTHS = {"pool3": 17, "conv4_3": 22, "pool4": 24, "pool5": 31}
 
 transformers.logging.disable_progress_bar()
+
+
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--photos", type=Path, default="../shared/data/car-bench/test", help="a folder of JPEG photos")
+    parser.add_argument("--vgg16-weights", type=Path, help="a safetensors file; without it, VGG-16's are random")
+    parser.add_argument("--random", action="store_true", help="use random DINOv2 weights, and smooth noise for photos")
+    return parser
 
 
 class VGG16(torch.nn.Module):
@@ -73,6 +82,8 @@ def photos(folder: Path | None, sizes: list[tuple[int, int]]) -> list[np.ndarray
         images = [Image.fromarray(each) for each in noise]
     else:
         images = [Image.open(path).convert("RGB") for path in sorted(folder.rglob("*.jpg"))[: len(sizes)]]
+    if not images:
+        raise SystemExit(f"There are no JPEG photos in {folder}. Pass --photos FOLDER, or --random.")
     return [np.asarray(images[index % len(images)].resize(size[::-1])) for index, size in enumerate(sizes)]
 
 

@@ -2,7 +2,7 @@
 
     python experiments/benchmarks/backbones.py [--photos FOLDER] [--vgg16-weights FILE] [--random] [NAME ...]
 
-With --random it downloads nothing. Both sides go from uint8 photos on the device to features on the device.
+With --random it needs no download and no photos. Both sides go from uint8 photos on the device to features on the device.
 """
 
 import argparse
@@ -50,7 +50,9 @@ def measure(name: str, args: argparse.Namespace, folder: Path, device: str) -> I
     peer, weights = load_peer(name, args, folder, device)
     nets = [backbones.load(name, weights, precision=precision) for precision in args.precisions]
     stride = int(nets[0].lattice().stride)
-    images = np.stack(peers.photos(args.photos, [(ROWS * stride, COLUMNS * stride)] * args.batch))
+    images = np.stack(
+        peers.photos(None if args.random else args.photos, [(ROWS * stride, COLUMNS * stride)] * args.batch)
+    )
     ours, theirs = jax.device_put(images), torch.tensor(images, device=device)
 
     contenders: dict[str, Contender] = {}
@@ -74,11 +76,8 @@ def to_numpy(features: object) -> np.ndarray:
 def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leaves PyTorch some of the GPU's memory.
     device = {"cpu": "cpu", "gpu": "cuda"}[jax.default_backend()]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = peers.argument_parser(__doc__)
     parser.add_argument("names", nargs="*", default=["vgg16", "dinov2_small"])
-    parser.add_argument("--photos", type=Path, help="a folder of JPEG photos; by default, smooth noise")
-    parser.add_argument("--vgg16-weights", type=Path, help="a safetensors file; by default the weights are random")
-    parser.add_argument("--random", action="store_true", help="random DINOv2 weights, which need no download")
     parser.add_argument("--batch", type=int, default=4 if device == "cpu" else 64)
     parser.add_argument("--rounds", type=int, default=5 if device == "cpu" else 20)
     parser.add_argument(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Array, Bool, Float, Int, Real
 
 from vcjax.backbones import classifier
@@ -156,6 +157,16 @@ def _checked_sizes(images: Images, sizes: Sizes | None) -> Sizes:
 @functools.partial(jax.jit, static_argnames=("network", "layers"))
 def _features(
     network: Network, params: Params, images: Array, sizes: Array, layers: tuple[str, ...]
+) -> dict[str, FeatureMap]:
+    run = functools.partial(_run, network, layers)
+    sharding = jax.typeof(images).sharding
+    if sharding.mesh.explicit_axes:  # These would have every reshape in a network state its sharding.
+        run = jax.sharding.auto_axes(run, out_sharding=NamedSharding(sharding.mesh, PartitionSpec(sharding.spec[0])))
+    return run(params, images, sizes)
+
+
+def _run(
+    network: Network, layers: tuple[str, ...], params: Params, images: Array, sizes: Array
 ) -> dict[str, FeatureMap]:
     pixels = zero_padding((images.astype(jnp.float32) - _MEAN) / _DEVIATION, sizes)
     outputs = network.bind({"params": params})(pixels, sizes, layers)
