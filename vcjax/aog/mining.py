@@ -96,10 +96,11 @@ def mine(
     return Template(tuple(layers), boxes.sizes(box))
 
 
+@jax.jit
 def fit_count(ranked: Float[Array, " ranks"]) -> Int[Array, ""]:
     """n_k, from a layer's best scores in falling order, padded with -inf.
 
-    Scores fall off as a exp(-sqrt(b rank)) + c, and n_k is 0.5 / b. It is at least 1, and at most the number of scores.
+    Scores fall off as a exp(-sqrt(b rank)) + c, and n_k is 0.5 / b. It is at most the number of scores.
     """
     count = jnp.isfinite(ranked).sum()
     heights = ranked - ranked[count - 1]
@@ -107,7 +108,7 @@ def fit_count(ranked: Float[Array, " ranks"]) -> Int[Array, ""]:
     roots, logs = jnp.sqrt(jnp.arange(len(ranked))), jnp.log(jnp.where(fitted, heights, 1))
     roots = jnp.where(fitted, roots - roots.mean(where=fitted), 0)
     slope = (roots * logs).sum() / (roots**2).sum()
-    return jnp.ceil(jnp.fmin(0.5 / slope**2, count)).clip(1).astype(jnp.int32)
+    return jnp.ceil(jnp.fmin(0.5 / slope**2, count)).astype(jnp.int32)
 
 
 def _best_units(layer: Responses, weights: Weights) -> tuple[Array, Array, Array]:
@@ -144,12 +145,12 @@ def _mine_layer(means: CandidateStats, prior: Candidates, center: Array, capacit
         - weights.spatial * (means.squared_errors - distances) / weights.length**2
         + weights.unannotated * (prior - weights.closeness * distances / weights.length**2)
     )
-    # Many candidates choose the same units. Of those, keep the one that is centred on them.
+    # Many candidates choose the same units. Of those, keep the one that is centred on them, if they respond at all.
     cells = lattice.centers(*shape[1:])
     drift = jnp.maximum(
         jnp.abs(center[0] + means.errors_x - cells[..., 0]), jnp.abs(center[1] + means.errors_y - cells[..., 1])
     )
-    scores = jnp.where(drift <= lattice.stride / 2, scores, -jnp.inf)
+    scores = jnp.where((drift <= lattice.stride / 2) & (means.scores > 0), scores, -jnp.inf)
     scores = jnp.where(scores >= _maximum_3x3(scores), scores, -jnp.inf)
 
     # Without the barrier XLA merges the slices below into `top_k`, and then sorts the whole layer.

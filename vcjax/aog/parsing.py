@@ -12,9 +12,9 @@ from vcjax.aog.graph import DEFAULT_WEIGHTS, Patterns, Template, Weights, reach
 from vcjax.aog.responses import Responses, decode, is_active
 from vcjax.geometry import Lattice, boxes
 
-# The template's centre is sought on this grid, and then climbs to the nearest optimum.
+# The template's centre climbs to an optimum from each of the best points of this grid.
 _SEARCH = Lattice(stride=16, receptive_field=16)
-_CLIMBS = 4
+_STARTS, _CLIMBS = 8, 3
 
 
 @jax.tree_util.register_dataclass
@@ -169,8 +169,13 @@ def _place(votes: Array, active: Array, height: int, width: int, truncation: flo
         return jnp.where(active, jnp.minimum(squared, truncation**2), truncation**2)
 
     grid = jnp.asarray(_SEARCH.centers(-(-height // 16), -(-width // 16)).reshape(-1, 2))
-    center = grid[errors(grid).sum(-1).argmin()]
-    for _ in range(_CLIMBS):  # The mean of the votes in reach never has a larger truncated error.
-        near = errors(center) < truncation**2
-        center += jnp.where(near[:, None], votes - center, 0).sum(0) / jnp.maximum(near.sum(), 1)
+    _, starts = jax.lax.top_k(-errors(grid).sum(-1), min(_STARTS, len(grid)))
+
+    def climb(_: int, centers: Array) -> Array:
+        """The mean of the votes in reach never has a larger truncated error."""
+        near = (errors(centers) < truncation**2)[..., None]
+        return centers + jnp.where(near, votes - centers[:, None], 0).sum(1) / jnp.maximum(near.sum(1), 1)
+
+    centers = jax.lax.fori_loop(0, _CLIMBS, climb, grid[starts])
+    center = centers[errors(centers).sum(-1).argmin()]
     return center, errors(center)

@@ -1,4 +1,8 @@
-"""Which object to ask about: the one whose annotation should lower KL(P || Q) the most (Eq. 9 to 12)."""
+"""Which object to ask about: the one whose annotation should lower KL(P || Q) the most (Eq. 9 to 12).
+
+P is what the answers say of whether an object has the part, and Q(y = +1 | I) = exp(beta S_top) / Z is what the graph
+says. Z is taken as large, so that Q(y = -1 | I) stays near 1 and Z cancels.
+"""
 
 import functools
 
@@ -14,19 +18,6 @@ def prior(asked: Bool[Array, " objects"], present: Bool[Array, " objects"]) -> F
     """P(y = +1 | I): the answer where there is one, and elsewhere the mean of the answers, which starts at 1."""
     found = (asked & present).sum()
     return jnp.where(asked, present, jnp.where(asked.any(), found / jnp.maximum(asked.sum(), 1), 1.0))
-
-
-def log_estimate(
-    scores: Float[Array, "*objects"], log_z: Float[Array, ""], *, beta: float = 1.0
-) -> Float[Array, "*objects"]:
-    """log Q(y = +1 | I) = beta S_top - log Z."""
-    return beta * scores - log_z
-
-
-def divergence(p: Float[Array, " objects"], log_q: Float[Array, " objects"]) -> Float[Array, ""]:
-    """KL(P || Q) of Eq. 9, over both labels. Z must keep Q below 1."""
-    entropy = jax.scipy.special.entr(p) + jax.scipy.special.entr(1 - p)
-    return -(entropy + p * log_q + (1 - p) * jnp.log(-jnp.expm1(log_q))).mean()
 
 
 @jax.jit

@@ -18,6 +18,7 @@ from vcjax.pipeline.questions.learner import Learner, Lessons, Predictions
 from vcjax.pipeline.questions.pool import Subject
 
 MAX_BOXES = 100
+_FAR = 1e6  # Pixels. No photo reaches so far.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -207,7 +208,7 @@ def _checked_boxes(boxes: Sequence[Sequence[float]] | np.ndarray, question: Ques
         corners = np.array(boxes, float)
     except (TypeError, ValueError, OverflowError):
         corners = np.array(math.nan)
-    if corners.shape[1:] != (4,) or not 1 <= len(corners) <= MAX_BOXES or not np.isfinite(corners).all():
+    if corners.shape[1:] != (4,) or not 1 <= len(corners) <= MAX_BOXES or not (abs(corners) < _FAR).all():
         raise InputError(f"{name}: give a list of 1 to {MAX_BOXES} boxes, each as four numbers (x0, y0, x1, y1).")
     inside = box_ops.intersection(corners, np.array([question.region]))[:, 0]
     for box, area in zip(corners.tolist(), inside, strict=True):

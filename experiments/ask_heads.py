@@ -1,0 +1,25 @@
+"""Heads on head-bench: localisation against questions and boxes drawn, in active and in random order.
+
+    vcjax run --config=experiments/ask_heads.py --workdir runs/ask-heads
+
+The graph's features take 16 GB of the cache. --config.experiment.methods=probe,mean_box leaves it out, and
+--config.experiment.aog_weights=FILE names local VGG-16 weights.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(mode: str = "") -> ConfigDict:
+    config = ConfigDict({"questions": {"part": "head"}})
+    config.experiment = ConfigDict(
+        {
+            "kind": "questions",
+            "data": "../shared/data/head-bench/{}",
+            "categories": ("bird", "cat", "cattle", "dog", "horse", "sheep"),
+            "aog_backbone": "vgg16",
+        }
+    )
+    if mode == "quick":
+        config.questions.part = "front_window"
+        config.experiment.update(data="", aog_backbone="", questions=2, seeds=(0, 1))
+    return config

@@ -1,0 +1,91 @@
+import io
+import socket
+import threading
+import urllib.parse
+
+import pytest
+from PIL import Image
+
+from tests.pipeline.questions.loops import open_loop, photos
+from vcjax.annotate import server, serving
+from vcjax.annotate.app import create_app
+from vcjax.errors import InputError
+
+
+@pytest.fixture
+def loop(tmp_path):
+    return open_loop(tmp_path, photos(3))
+
+
+@pytest.fixture
+def client(loop):
+    return create_app(loop, threading.Lock()).test_client()
+
+
+def reply(client, **changes):
+    state = client.get("/api/state").json
+    seen = {"part": state["part"], "revision": state["revision"], "key": state["question"]["key"]}
+    return seen | {"verdict": "boxes", "boxes": [[10, 10, 60, 40]], "template": "new", "mirrored": False} | changes
+
+
+def test_a_repeated_answer_or_undo_happens_once(client, loop):
+    for _ in range(2):
+        answer = reply(client)
+        assert [client.post("/api/answer", json=answer).status_code for _ in range(2)] == [200, 409]
+    undo = reply(client)
+    assert [client.post("/api/undo", json=undo).status_code for _ in range(2)] == [200, 409]
+    assert len(loop.answers) == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({"part": "tail"}, 409),
+        ({"key": "elsewhere"}, 409),
+        ({"revision": "0"}, 400),
+        ({"verdict": "maybe"}, 400),
+        ({"boxes": [[1, 2, 3]]}, 400),
+        ({"template": 4}, 400),
+        ({"boxes": [[10, 10, 60, 40]] * 9999}, 413),
+    ],
+)
+def test_a_bad_reply_gets_a_message_and_records_nothing(client, loop, changes, status):
+    response = client.post("/api/answer", json=reply(client, **changes))
+    assert (response.status_code, bool(response.json["error"]), loop.history().revision) == (status, True, 0)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "photos.example"}, 400),
+        ({"Host": "photos.example", "Origin": "http://photos.example"}, 400),
+        ({"Origin": "http://photos.example"}, 403),
+        ({"Origin": "http://localhost:9"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+    ],
+)
+def test_other_origins_and_host_names_are_refused(client, loop, headers, status):
+    answer = reply(client)
+    for path in ("/", "/api/state", f"/photos/{answer['key']}/large"):
+        assert client.get(path, headers=headers).status_code == status
+    assert client.post("/api/answer", json=answer, headers=headers).status_code == status
+    assert not loop.answers
+
+
+def test_only_the_pools_photos_are_served(client):
+    key = reply(client)["key"]
+    assert Image.open(io.BytesIO(client.get(f"/photos/{key}/large").data)).size == (200, 100)
+    for path in ("/photos/0.png/large", f"/photos/{key}/part", "/static/../app.py", "/answers.sqlite"):
+        assert client.get(path).status_code == 404
+
+
+def test_it_listens_on_loopback_and_names_a_port_that_is_taken(loop, monkeypatch):
+    bound, create = [], socket.create_server
+    monkeypatch.setattr(server.socket, "create_server", lambda address: bound.append(address[0]) or create(address))
+    with serving(loop) as address:
+        port = urllib.parse.urlsplit(address).port
+        with pytest.raises(InputError, match=f"Port {port}"), serving(loop, port=port):
+            pass
+    assert bound == ["127.0.0.1"] * 2
