@@ -1,6 +1,8 @@
-"""Figs. 6, 7, 8 and 16 on car-bench: concepts at three layers, their coverage, their means, and how often they fire.
+"""Figs. 6, 7, 8 and 16 on car-bench: concepts, their coverage, their means, and how often they fire.
 
 vcjax run --config=experiments/concept_pictures.py --workdir runs/pictures
+
+For all three layers of Fig. 6 add --config.experiment.layers=pool3,pool4,pool5.
 """
 
 from ml_collections import ConfigDict
@@ -8,9 +10,8 @@ from ml_collections import ConfigDict
 
 def get_config(mode: str = "") -> ConfigDict:
     config = ConfigDict({"experiment": {"kind": "concept_pictures", "data": "../shared/data/car-bench"}})
-    config.experiment.layers = ("pool3", "pool4", "pool5")
     config.update(backbone={"name": "vgg16"}, concepts={"count": 200, "border": 32})
     if mode == "quick":
-        config.experiment.update(data="", layers=())
+        config.experiment.data = ""
         config.update(backbone={"name": "dinov2_small"}, concepts={"count": 16})
     return config

@@ -1,4 +1,4 @@
-"""Section 4.2 on car-bench: how the number of concepts, merging, the algorithm and the layer change detection.
+"""Section 4.2 on car-bench: how the number of concepts, merging and the algorithm change detection.
 
     vcjax run --config=experiments/concept_sweep.py --workdir runs/sweep
 
@@ -10,10 +10,10 @@ from ml_collections import ConfigDict
 
 def get_config(mode: str = "") -> ConfigDict:
     config = ConfigDict({"experiment": {"kind": "concept_sweep", "data": "../shared/data/car-bench"}})
-    config.experiment.update(counts=(64, 128, 256, 512), overlaps=(0.2, 0.5), layers=("pool3", "pool5"))
+    config.experiment.update(counts=(64, 128, 256, 512), overlaps=(0.2, 0.5))
     config.experiment.algorithms = ("spherical", "vmf", "neurons")
     config.update(backbone={"name": "vgg16"}, concepts={"count": 256, "border": 32})
     if mode == "quick":
-        config.experiment.update(data="", counts=(16,), overlaps=(0.2,), algorithms=(), layers=("block1",))
+        config.experiment.update(data="", counts=(16,), overlaps=(0.2,), algorithms=())
         config.update(backbone={"name": "dinov2_small"}, concepts={"count": 16})
     return config

@@ -14,7 +14,7 @@ from vcjax.pipeline.concepts.sampling import spread
 from vcjax.pipeline.config import Config
 from vcjax.pipeline.features import Extractor
 from vcjax.pipeline.progress import track
-from vcjax.pipeline.views import View
+from vcjax.pipeline.views import OBJECT_SIDE, View
 from vcjax.report.page import Section
 from vcjax.workflows.experiments import _codes
 from vcjax.workflows.experiments._concepts import SplitOptions, dictionary_of, read_split
@@ -94,7 +94,8 @@ def _views_by_class(config: Config, options: Options, split: str, folder: Path) 
         sets = [read_split(config, str(path), split, folder) for path in classes]
     else:
         raise InputError(f"experiment.data must have a folder for each class, and {options.data} has none.")
-    return [[View.warped(example.photo) for example in dataset.examples] for dataset in sets]
+    side = config.train.resolution or OBJECT_SIDE
+    return [[View.warped(example.photo, side=side) for example in dataset.examples] for dataset in sets]
 
 
 def _nearest(distances: jax.Array | np.ndarray) -> Rule:
