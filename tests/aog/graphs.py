@@ -12,7 +12,7 @@ LATTICES = (Lattice(8, 40), Lattice(16, 80))
 CHANNELS = 3
 REACH = {14: 2, 7: 1}
 # Strong enough that every term decides some choice.
-WEIGHTS = Weights(response=1.5, deformation=9, pair=6, spatial=5, unannotated=2, closeness=1, length=70, neighbors=2)
+WEIGHTS = Weights(deformation=9, pair=6, spatial=5, unannotated=2, closeness=1, frequency=1, neighbors=2)
 
 
 def random_responses(rng, *objects):
@@ -35,7 +35,7 @@ def random_template(rng, count=6):
         neighbors = rng.integers(-1, count - 1, (count, 2)) if lattice is LATTICES[0] else np.full((count, 1), -1)
         valid = np.arange(count) < count - 1
         layers.append(Patterns(rng.integers(CHANNELS, size=count), centers, displacements, neighbors, valid, lattice))
-    return Template(tuple(layers), rng.uniform(20, 40, 2).astype(np.float32))
+    return Template(tuple(layers), rng.uniform(20, 40, 2).astype(np.float32), np.float32(rng.integers(1, 5)))
 
 
 def units_in_range(codes, stride, channel, center):

@@ -29,7 +29,8 @@ def brute_force(template, layers):
     for score, vote, active in chosen:
         error = np.minimum(((centers - vote) ** 2).sum(1), WEIGHTS.truncation**2) if active else WEIGHTS.truncation**2
         total = total + score - WEIGHTS.spatial * error / WEIGHTS.length**2
-    return total.max() / len(chosen), centers[total.argmax()], [score for score, _, _ in chosen]
+    score = total.max() / len(chosen) + WEIGHTS.frequency * np.log(template.count)
+    return score, centers[total.argmax()], [score for score, _, _ in chosen]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -24,6 +24,7 @@ class Weights:
         truncation: d, the distance in pixels beyond which a vote is simply wrong.
         unannotated: lambda_unant, on how well a pattern responds on all objects.
         closeness: lambda_close, on the squared distance from a pattern to its template.
+        frequency: On the logarithm of how many annotations a template has, in its score. The paper has no such term.
         length: The unit of distance, in pixels. The paper gives none, and in pixels its weights forbid all movement.
         neighbors: How many patterns of the layer above a pattern is paired with.
     """
@@ -36,6 +37,7 @@ class Weights:
     truncation: float = 37.0
     unannotated: float = 5.0
     closeness: float = 0.4
+    frequency: float = 0.0
     length: float = 70.0
     neighbors: int = 15
 
@@ -75,10 +77,12 @@ class Template:
     Attributes:
         layers: Its patterns, shallowest layer first.
         size: The (width, height) of its box.
+        count: How many annotations it was mined from.
     """
 
     layers: tuple[Patterns, ...]
     size: Float[Array, " 2"]
+    count: Float[Array, ""]
 
 
 def reach(cells: int) -> int:

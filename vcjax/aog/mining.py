@@ -93,7 +93,7 @@ def mine(
         if layers:
             patterns = dataclasses.replace(patterns, neighbors=_nearest(patterns, layers[0], weights.neighbors))
         layers.insert(0, patterns)
-    return Template(tuple(layers), boxes.sizes(box))
+    return Template(tuple(layers), boxes.sizes(box), stats.count)
 
 
 @jax.jit

@@ -116,7 +116,9 @@ def _parse_object(template: Template, responses: Sequence[Responses], weights: W
     height, width = (int(cells * responses[0].lattice.stride) for cells in responses[0].codes.shape[-2:])
     center, errors = _place(votes, units.active, height, width, weights.truncation)
     scores = units.scores - weights.spatial * errors / weights.length**2  # Eq. 3
-    score = jnp.where(valid, scores, 0).sum() / jnp.maximum(valid.sum(), 1)
+    score = jnp.where(valid, scores, 0).sum() / jnp.maximum(valid.sum(), 1) + weights.frequency * jnp.log(
+        template.count
+    )
     return Branch(score, boxes.clip(boxes.around(center, template.size), width, height), tuple(layers))
 
 

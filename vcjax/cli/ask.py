@@ -48,10 +48,11 @@ def run(args: argparse.Namespace) -> None:
 def _serve_until_stopped(interview: "Interview", port: int) -> None:
     from vcjax.annotate import serving
 
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    before = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         with serving(interview, port=port) as address, contextlib.suppress(KeyboardInterrupt):
             print(f"Answer at {address}\nEach answer is saved at once. Press Ctrl-C to finish.", flush=True)
             threading.Event().wait()
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -9,12 +9,13 @@ from vcjax.pipeline import files
 from vcjax.pipeline.config import Config, resolve
 from vcjax.pipeline.progress import log, track
 from vcjax.pipeline.questions import answers, catalog, export, storage
-from vcjax.pipeline.questions.answers import AnswerStore
+from vcjax.pipeline.questions.answers import Answer, AnswerStore, Kind
 from vcjax.pipeline.questions.detection import saved_description
 from vcjax.pipeline.questions.graph_learner import GraphLearner
+from vcjax.pipeline.questions.learner import Learner
 from vcjax.pipeline.questions.loop import Question, QuestionLoop
 from vcjax.pipeline.questions.oracle import Oracle
-from vcjax.pipeline.questions.pool import make_pool
+from vcjax.pipeline.questions.pool import Subject, make_pool, with_answered
 from vcjax.pipeline.workdir import Workdir
 from vcjax.report import interview as pictures
 from vcjax.report import page
@@ -43,14 +44,14 @@ class Interview(QuestionLoop):
             _check_labels_path(workdir.path / LABELS)
             store = AnswerStore(workdir.path / answers.FILE)
         pool = make_pool(dataset.examples, whole=config.scale.search)
+        pool = with_answered(pool, store.history(config.questions.part).latest.values())
         self._extractor = catalog.load_extractor(config)
         learner = catalog.make_learner(config, self._extractor, pool)
         active = config.questions.order == "active"
         super().__init__(config.questions.part, pool, learner, store, active=active, seed=config.seed)
-        if strays := sum(answer.key not in self._indices for answer in self.answers):
-            log.warning(
-                "%d answers are about photos or objects outside this pool. They are kept, but not used.", strays
-            )
+        if lost := sum(answer.key not in self._indices for answer in self.answers):
+            log.warning("The photos of %d answers are gone. Those answers are kept, but teach nothing.", lost)
+        _rehearse(learner, pool[0])
 
     def answer_from_labels(self, total: int) -> None:
         """Lets the data's own labels answer, until there are `total` answers or no labelled photo is left."""
@@ -98,8 +99,12 @@ class Interview(QuestionLoop):
                 predictions = dict(saved.predictions) if saved else {}  # type: ignore[arg-type]
             whole = (self._config if part == self.part else resolve(self._store.origin(part)[1])).scale.search
             parts[part] = export.Knowledge(self._store.history(part).latest, predictions, whole)
-        _check_labels_path(Path(path))
-        data.write_coco(export.labelled(self._dataset, parts), path)
+        target = Path(path).expanduser().resolve()
+        in_data = target.is_relative_to(Path(self._dataset.source).resolve())
+        if in_data and target.exists() and target != (self._workdir.path / LABELS).resolve():
+            raise InputError(f"{path} is part of the data, and the labels would overwrite it.")
+        _check_labels_path(target)
+        data.write_coco(export.labelled(self._dataset, parts), target)
 
     def plot(self, *questions: Question) -> "Figure":
         """Each question's photo and boxes. A single one has axes, from which to read off the corners of a box."""
@@ -119,6 +124,13 @@ class Interview(QuestionLoop):
                 self._store.set_origin(self.part, self._dataset.source, self._config.to_dict())
                 home.store_config(self._config.to_dict(), detector="ask")
             self._claimed = True
+
+
+def _rehearse(learner: Learner, subject: Subject) -> None:
+    """Learns from an invented answer and forgets it, so that nothing is left to compile while a person waits."""
+    lessons = {0: Answer("", "", None, subject.region, Kind.NEW_TEMPLATE, (subject.region,), 1)}
+    learner.fit(lessons)
+    learner.gains(lessons)
 
 
 def _check_labels_path(path: Path) -> None:

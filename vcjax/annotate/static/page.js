@@ -148,7 +148,8 @@ function card(about) {
   const frame = photoFrame(about, "small");
   frame.append(...about.boxes.map((box) => boxElement(box, about.region, isAnswered(about))));
   const onclick = () => exclusively(() => pose(about));
-  const made = element("button", { className: "card", title: about.name, onclick }, frame);
+  const ariaPressed = about.key === question?.key;
+  const made = element("button", { className: "card", title: about.name, ariaPressed, onclick }, frame);
   made.dataset.key = about.key;
   if (["absent", "skipped"].includes(about.answer)) made.append(element("span", { className: "tag" }, about.answer));
   return made;

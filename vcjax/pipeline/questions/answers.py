@@ -17,20 +17,11 @@ FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"vcjx")
 
 # A log: a later row about the same object corrects an earlier one, and undoing marks a row rather than deleting it.
-_SCHEMA = """
-CREATE TABLE answers (
-    id INTEGER PRIMARY KEY,
-    part TEXT NOT NULL,
-    photo TEXT NOT NULL,
-    name TEXT NOT NULL,
-    region TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    boxes TEXT NOT NULL,
-    template INTEGER,
-    mirrored INTEGER NOT NULL,
-    undone INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE origins (part TEXT PRIMARY KEY, source TEXT NOT NULL, config TEXT NOT NULL)
+_SCHEMA = f"""
+CREATE TABLE answers (id INTEGER PRIMARY KEY, part TEXT NOT NULL, answer TEXT NOT NULL, undone INTEGER DEFAULT 0);
+CREATE TABLE origins (part TEXT PRIMARY KEY, source TEXT NOT NULL, config TEXT NOT NULL);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION}
 """
 
 
@@ -54,8 +45,9 @@ class Answer:
     """What a person said about one object. Boxes are corners, in pixels of the upright photo.
 
     Attributes:
-        photo: The hash of the photo's content, so the answer survives renaming.
+        digest: The hash of the photo's content, so the answer survives renaming.
         name: What the photo was called then.
+        path: Where it was then, if it was a file.
         region: What the person was shown: the object's box, or the whole photo.
         kind: How it compares with the prediction.
         boxes: Every instance of the part in the region, whether accepted or drawn.
@@ -63,8 +55,9 @@ class Answer:
         mirrored: Whether the part faces the other way from that template.
     """
 
-    photo: str
+    digest: str
     name: str
+    path: str | None
     region: Box
     kind: Kind
     boxes: tuple[Box, ...] = ()
@@ -73,7 +66,7 @@ class Answer:
 
     @property
     def key(self) -> str:
-        return object_key(self.photo, self.region)
+        return object_key(self.digest, self.region)
 
     @property
     def drawn(self) -> int:
@@ -112,18 +105,16 @@ class AnswerStore:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with self._transaction() as database:
-            (application,) = database.execute("PRAGMA application_id").fetchone()
-            (version,) = database.execute("PRAGMA user_version").fetchone()
+        with self._transaction(write=not path.exists()) as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _SCHEMA.split(";"):
                     database.execute(statement)
-                database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            elif application != _APPLICATION_ID:
-                raise InputError(f"{path}: this is some other program's database, not vcjax's answers.")
-            elif version != FORMAT_VERSION:
-                raise InputError(f"{path}: the answers have format {version}, and this vcjax reads {FORMAT_VERSION}.")
+            (application,) = database.execute("PRAGMA application_id").fetchone()
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+        if application != _APPLICATION_ID:
+            raise InputError(f"{path}: this is some other program's database, not vcjax's answers.")
+        if version != FORMAT_VERSION:
+            raise InputError(f"{path}: the answers have format {version}, and this vcjax reads {FORMAT_VERSION}.")
 
     def parts(self) -> list[str]:
         """The parts that have answers, in the order that they were first asked about."""
@@ -133,7 +124,7 @@ class AnswerStore:
 
     def set_origin(self, part: str, source: str, config: dict[str, Any]) -> None:
         """Records the data and config with which a part is asked about, so that its model can always be rebuilt."""
-        with self._transaction() as database:
+        with self._transaction(write=True) as database:
             database.execute("REPLACE INTO origins VALUES (?, ?, ?)", (part, json.dumps(source), json.dumps(config)))
 
     def origin(self, part: str) -> tuple[str, dict[str, Any]]:
@@ -143,23 +134,13 @@ class AnswerStore:
 
     def history(self, part: str) -> History:
         with self._transaction() as database:
-            rows = database.execute(
-                "SELECT photo, name, region, kind, boxes, template, mirrored FROM answers "
-                "WHERE part = ? AND NOT undone ORDER BY id",
-                (part,),
-            )
-            log = tuple(_from_row(*row) for row in rows)
+            rows = database.execute("SELECT answer FROM answers WHERE part = ? AND NOT undone ORDER BY id", (part,))
+            log = tuple(_decode(text) for (text,) in rows)
             return History(_revision(database, part), log)
 
     def add(self, part: str, answer: Answer, *, revision: int) -> None:
-        name = json.dumps(answer.name)  # A file's name need not be valid Unicode, and SQLite's text must be.
-        row = (part, answer.photo, name, json.dumps(answer.region), answer.kind.value, json.dumps(answer.boxes))
         with self._change(part, revision) as database:
-            database.execute(
-                "INSERT INTO answers (part, photo, name, region, kind, boxes, template, mirrored) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, answer.template, answer.mirrored),
-            )
+            database.execute("INSERT INTO answers (part, answer) VALUES (?, ?)", (part, json.dumps(vars(answer))))
 
     def undo(self, part: str, *, revision: int) -> None:
         """Takes back the last answer, if there is one."""
@@ -171,17 +152,17 @@ class AnswerStore:
 
     @contextlib.contextmanager
     def _change(self, part: str, revision: int) -> Iterator[sqlite3.Connection]:
-        with self._transaction() as database:
+        with self._transaction(write=True) as database:
             if _revision(database, part) != revision:
                 raise StaleQuestionError("The answers have changed since this was asked, so it was not recorded.")
             yield database
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         try:
             with contextlib.closing(sqlite3.connect(self._path, timeout=30, isolation_level=None)) as database:
                 database.execute("PRAGMA synchronous = EXTRA")
-                database.execute("BEGIN IMMEDIATE")
+                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield database
                 database.execute("COMMIT")
         except sqlite3.DatabaseError as error:
@@ -189,11 +170,10 @@ class AnswerStore:
 
 
 def _revision(database: sqlite3.Connection, part: str) -> int:
-    return database.execute(
-        "SELECT count(*) + coalesce(sum(undone), 0) FROM answers WHERE part = ?", (part,)
-    ).fetchone()[0]
+    return int(database.execute("SELECT count(*) + total(undone) FROM answers WHERE part = ?", (part,)).fetchone()[0])
 
 
-def _from_row(photo: str, name: str, region: str, kind: str, boxes: str, template: int | None, mirrored: int) -> Answer:
-    corners = tuple(tuple(box) for box in json.loads(boxes))
-    return Answer(photo, json.loads(name), tuple(json.loads(region)), Kind(kind), corners, template, bool(mirrored))
+def _decode(text: str) -> Answer:
+    fields = json.loads(text)
+    region, boxes = tuple(fields["region"]), tuple(map(tuple, fields["boxes"]))
+    return Answer(**fields | {"region": region, "kind": Kind(fields["kind"]), "boxes": boxes})

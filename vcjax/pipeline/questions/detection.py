@@ -15,7 +15,7 @@ from vcjax.pipeline.questions import answers, catalog, storage
 from vcjax.pipeline.questions.answers import AnswerStore, Kind
 from vcjax.pipeline.questions.learner import THRESHOLD
 from vcjax.pipeline.questions.loop import QuestionLoop
-from vcjax.pipeline.questions.pool import make_pool, subjects_of
+from vcjax.pipeline.questions.pool import make_pool, subjects_of, with_answered
 from vcjax.pipeline.workdir import Workdir
 
 _PHOTOS_AT_ONCE = 128
@@ -69,7 +69,7 @@ def load_detector(workdir: Workdir, config: Config) -> TaughtDetector:
     taught = [_load(workdir, store, part, config) for part, own in standing.items() if any(a.boxes for a in own)]
     if not taught:
         raise InputError(f"No answer in {workdir.path} has a box yet, so there is no model. Run `vcjax ask` again.")
-    seen = frozenset(answer.photo for own in standing.values() for answer in own if answer.kind is not Kind.SKIPPED)
+    seen = frozenset(answer.digest for own in standing.values() for answer in own if answer.kind is not Kind.SKIPPED)
     return TaughtDetector(taught, seen)
 
 
@@ -108,8 +108,8 @@ def _rebuild(source: str, config: Config, extractor: Extractor, store: AnswerSto
         examples = data.load(source, **dataclasses.asdict(config.data)).examples
     except InputError as error:
         raise InputError(f"{error}. The answers are safe: run `vcjax ask` on the photos where they are now.") from None
-    pool = make_pool(examples, whole=config.scale.search)
+    pool = with_answered(make_pool(examples, whole=config.scale.search), store.history(part).latest.values())
     model = QuestionLoop(part, pool, catalog.make_learner(config, extractor, pool), store, active=False, seed=0).model()
     if model is None:
-        raise InputError(f"{source} no longer holds any photo on which {part!r} was drawn.")
+        raise InputError(f"No photo on which {part!r} was drawn is left in {source}. Run `vcjax ask` where they are.")
     return model

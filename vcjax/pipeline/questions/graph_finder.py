@@ -1,18 +1,22 @@
 """Parsing many objects with one And-Or graph after another."""
 
 import functools
+import math
+import shutil
 import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+import scipy.special
 from jaxtyping import Float
 
 from vcjax import aog
 from vcjax.aog import Responses, Template, Weights
 from vcjax.aog.parsing import choose_template
 from vcjax.aog.responses import Moments
+from vcjax.errors import InputError
 from vcjax.geometry import Lattice
 from vcjax.methods.base import Params
 from vcjax.pipeline import batching, files
@@ -35,6 +39,18 @@ class _Parsed(NamedTuple):
 
 def both_sides(subjects: Sequence[Subject]) -> list[View]:
     return [View.warped(subject.photo, subject.region, mirror=side) for subject in subjects for side in (False, True)]
+
+
+def require_room(extractor: Extractor, subjects: Sequence[Subject]) -> None:
+    """Refuses a pool whose features would push each other out of the cache, or whose responses would fill the disk."""
+    views = both_sides(subjects)
+    units = len(views) * sum(extractor.channels(x) * math.prod(extractor.shape(views[0], x)) for x in extractor.layers)
+    advice = "Ask about fewer photos, or name fewer layers in backbone.layer"
+    if 2 * units > extractor.cache.limit:
+        raise InputError(f"aog needs {2e-9 * units:.1f} GB of features here. {advice}, or raise VCJAX_CACHE_GB.")
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    if units > shutil.disk_usage(cache_folder()).free:
+        raise InputError(f"aog needs {1e-9 * units:.1f} GB free in {cache_folder()}. {advice}.")
 
 
 class GraphFinder:
@@ -80,7 +96,7 @@ class GraphFinder:
         numbers, graph = unpack_graph(model, self._lattices)
         parse = self.parse(graph)
         boxes = [view.to_photo(box.astype(float)) for view, box in zip(self.views[::2], parse.box, strict=True)]
-        scores = 0.5 + np.tanh((parse.score - model["cut"]) / model["spread"]) / 2
+        scores = scipy.special.expit((parse.score.astype(float) - model["cut"]) / model["spread"])
         return Predictions(np.array(boxes)[:, None], scores[:, None], np.array(numbers)[parse.template], parse.mirrored)
 
     def parse_branch(self, template: Template) -> aog.Branch:
@@ -102,6 +118,7 @@ def pack_graph(graph: dict[int, Template]) -> Params:
     return {
         str(number): {
             "size": template.size,
+            "count": template.count,
             "layers": {str(depth): _arrays(patterns) for depth, patterns in enumerate(template.layers)},
         }
         for number, template in graph.items()
@@ -116,6 +133,7 @@ def unpack_graph(model: Params, lattices: Sequence[Lattice]) -> tuple[list[int],
                 aog.Patterns(**packed["layers"][str(depth)], lattice=lattice) for depth, lattice in enumerate(lattices)
             ),
             packed["size"],
+            packed["count"],
         )
         for packed in (model["templates"][str(number)] for number in numbers)
     ]

@@ -20,14 +20,16 @@ from vcjax.methods.base import Params
 from vcjax.pipeline.features import Extractor
 from vcjax.pipeline.progress import track
 from vcjax.pipeline.questions.graph_explanation import ParseExplanation, Sighting, explain_layers
-from vcjax.pipeline.questions.graph_finder import GraphFinder, both_sides, pack_graph
+from vcjax.pipeline.questions.graph_finder import GraphFinder, both_sides, pack_graph, require_room
 from vcjax.pipeline.questions.learner import Lessons, Predictions
 from vcjax.pipeline.questions.pool import Subject
 
-WEIGHTS = Weights()
+# The paper's weights let the unannotated objects outvote the annotated ones. These were chosen on head-bench's pools.
+WEIGHTS = Weights(spatial=15, unannotated=0.3, closeness=8, frequency=0.3)
 CAPACITY = 32
 # Means over all objects are taken on this many, and their mirror images.
 _SAMPLED = 64
+_BACKGROUNDS = 256
 _SKETCH = 1024
 
 _Member = tuple[int, bool, Box]  # An annotated object's index, whether it is mirrored, and its box.
@@ -54,6 +56,8 @@ class GraphLearner:
         self._size = len(pool)
         self._mined: dict[int, _Mined] = {}
         sample = sorted(range(len(pool)), key=lambda index: pool[index].key)[:_SAMPLED]
+        background = sorted(background, key=lambda subject: subject.key)[:_BACKGROUNDS]
+        require_room(extractor, [*pool, *background])
         extractor.prepare(both_sides([*pool, *background]))
         self._moments = _moments(extractor, background or [pool[index] for index in sample])
         self._finder = self.finder(pool)
@@ -75,7 +79,7 @@ class GraphLearner:
         # The graph always finds a best box. It is disbelieved only if it is no better than where the part was absent.
         cut = np.median(scores[absent]) if absent else scores.min() - spread
         moments = {str(depth): vars(layer) for depth, layer in enumerate(self._moments)}
-        model = {"templates": pack_graph(graph), "moments": moments, "cut": cut, "spread": 2 * spread}
+        model = {"templates": pack_graph(graph), "moments": moments, "cut": cut, "spread": spread}
         return model, self._finder.find(model)
 
     def gains(self, lessons: Lessons) -> np.ndarray:

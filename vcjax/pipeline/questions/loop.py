@@ -162,7 +162,8 @@ class QuestionLoop:
         template: int | None = None,
         mirrored: bool = False,
     ) -> None:
-        answer = Answer(question.photo.digest, question.photo.name, question.region, kind, boxes, template, mirrored)
+        photo, path = question.photo, question.photo.path and str(question.photo.path)
+        answer = Answer(photo.digest, photo.name, path, question.region, kind, boxes, template, mirrored)
         self._before_change()
         self._store.add(self.part, answer, revision=question.revision)
 

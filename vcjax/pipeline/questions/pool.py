@@ -1,14 +1,17 @@
 """The objects that can be asked about."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from vcjax.data.example import Box, Example
 from vcjax.data.photo import Photo
+from vcjax.errors import InputError
 from vcjax.geometry import boxes
-from vcjax.pipeline.questions.answers import object_key
+from vcjax.pipeline.questions.answers import Answer, Kind, object_key
 from vcjax.pipeline.views import View
 
 
@@ -19,7 +22,7 @@ class Subject:
     photo: Photo
     region: Box
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         return object_key(self.photo.digest, self.region)
 
@@ -37,6 +40,20 @@ def make_pool(examples: Iterable[Example], *, whole: bool) -> list[Subject]:
         for subject in subjects_of(example, whole=whole):
             pool.setdefault(subject.key, subject)
     return list(pool.values())
+
+
+def with_answered(pool: Sequence[Subject], answers: Iterable[Answer]) -> list[Subject]:
+    """Adds the subjects of answers that were given about other data, where their photos can still be found."""
+    keys, photos = {subject.key for subject in pool}, {subject.photo.digest: subject.photo for subject in pool}
+    earlier = []
+    for answer in answers:
+        if answer.key in keys or answer.kind is Kind.SKIPPED:
+            continue
+        with contextlib.suppress(InputError):
+            photo = photos.get(answer.digest) or (answer.path and Photo.from_path(answer.path, answer.name))
+            if photo and photo.digest == answer.digest:
+                earlier.append(Subject(photo, answer.region))
+    return [*pool, *earlier]
 
 
 def true_boxes(example: Example, subject: Subject, part: str) -> np.ndarray | None:
