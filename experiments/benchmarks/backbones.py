@@ -2,7 +2,7 @@
 
     python experiments/benchmarks/backbones.py [--photos FOLDER] [--vgg16-weights FILE] [--random] [NAME ...]
 
-With --random it needs no download and no photos. Both sides go from uint8 photos on the device to features on the device.
+With --random it needs no download and no photos. Both sides go from uint8 photos to features, all on the device.
 """
 
 import argparse
