@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vcjax.methods import catalog
 from vcjax.pipeline import evaluation, exemplars, storage
+from vcjax.pipeline.concepts.storage import backbone_options
 from vcjax.pipeline.driver import Driver
 from vcjax.pipeline.evaluation import Evaluation
 from vcjax.pipeline.features import Extractor
@@ -38,7 +39,8 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
     plan = Plan.make(read_data(data, settings.data), settings.train)
     with home.writing():
         announce_device()
-        training = Training(settings, plan, Extractor.load(settings.backbone, method.layers))
+        extractor = Extractor.load(backbone_options(settings.backbone, settings.concepts), method.layers)
+        training = Training(settings, plan, extractor)
         log.info("Working at a short side of %d pixels, with %d photos held out.", plan.resolution, len(plan.held_out))
         dictionary = home.stage("dictionary", training.dictionary_fingerprint, training.build_dictionary)
         model = home.stage(
