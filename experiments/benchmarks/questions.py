@@ -25,6 +25,7 @@ from vcjax.pipeline.questions.answers import AnswerStore
 from vcjax.pipeline.questions.graph_learner import GraphLearner
 from vcjax.pipeline.questions.learner import Learner
 from vcjax.pipeline.questions.loop import QuestionLoop
+from vcjax.pipeline.questions.options import GraphOptions
 from vcjax.pipeline.questions.pool import Subject
 from vcjax.pipeline.questions.probe_learner import ProbeLearner
 from vcjax.pipeline.views import View
@@ -88,7 +89,7 @@ def main() -> None:
     learners = {
         "probe": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=False),
         "probe, scale.search": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=True),
-        "aog": lambda: GraphLearner(RandomFeatures(VGG16), pool),
+        "aog": lambda: GraphLearner(RandomFeatures(VGG16), pool, GraphOptions()),
     }
     rows = [[name, *waits(pool, make())] for name, make in learners.items() if name.startswith(args.only)]
     title = f"Seconds to the next question in a pool of {args.pool} ({timing.hardware()})"

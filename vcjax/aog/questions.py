@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+__all__ = ["appearance", "gains", "prior"]
+
 # Objects compared with the pool at a time. Memory grows with this times the pool, never with the pool squared.
 _CHUNK = 256
 

@@ -14,7 +14,7 @@ from vcjax.methods import Method, catalog
 from vcjax.pipeline.concepts.options import ConceptOptions
 from vcjax.pipeline.fields import Overrides, convert, flatten
 from vcjax.pipeline.options import BackboneOptions, DataOptions, ScaleOptions, TrainOptions
-from vcjax.pipeline.questions.options import QuestionOptions
+from vcjax.pipeline.questions.options import GraphOptions, QuestionOptions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Config:
     train: TrainOptions
     scale: ScaleOptions
     questions: QuestionOptions
+    aog: GraphOptions
     extra: Mapping[str, Any]
 
     def to_dict(self) -> dict[str, Any]:

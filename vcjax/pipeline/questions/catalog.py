@@ -42,11 +42,11 @@ def make_learner(config: Config, extractor: Extractor, pool: Sequence[Subject]) 
     if config.method == "probe":
         return probe_learner.ProbeLearner(extractor, pool, uncropped=config.scale.search)
     background = data.load(config.questions.background).examples if config.questions.background else ()
-    return graph_learner.GraphLearner(extractor, pool, make_pool(background, whole=True))
+    return graph_learner.GraphLearner(extractor, pool, config.aog, make_pool(background, whole=True))
 
 
 def restore_finder(config: Config, extractor: Extractor, subjects: Sequence[Subject], model: Params) -> Finder:
     """A finder for a saved model, without the pool that it was learned on."""
     if config.method == "probe":
         return probe_learner.restore_finder(extractor, subjects, model, uncropped=config.scale.search)
-    return graph_learner.restore_finder(extractor, subjects, model)
+    return graph_learner.restore_finder(extractor, subjects, model, config.aog)

@@ -22,11 +22,9 @@ from vcjax.pipeline.progress import track
 from vcjax.pipeline.questions.graph_explanation import ParseExplanation, Sighting, explain_layers
 from vcjax.pipeline.questions.graph_finder import GraphFinder, both_sides, pack_graph, require_room
 from vcjax.pipeline.questions.learner import Lessons, Predictions
+from vcjax.pipeline.questions.options import GraphOptions
 from vcjax.pipeline.questions.pool import Subject
 
-# The paper's weights let the unannotated objects outvote the annotated ones. These were chosen on head-bench's pools.
-WEIGHTS = Weights(spatial=15, unannotated=0.3, closeness=8, frequency=0.3)
-CAPACITY = 32
 # Means over all objects are taken on this many, and their mirror images.
 _SAMPLED = 64
 _BACKGROUNDS = 256
@@ -48,10 +46,14 @@ class GraphLearner:
     Args:
         extractor: Its layers are the graph's, shallowest first.
         pool: The objects to learn from.
+        options: The graph's weights.
         background: Photos to normalise responses on. Without any, the pool serves.
     """
 
-    def __init__(self, extractor: Extractor, pool: Sequence[Subject], background: Sequence[Subject] = ()) -> None:
+    def __init__(
+        self, extractor: Extractor, pool: Sequence[Subject], options: GraphOptions, background: Sequence[Subject] = ()
+    ) -> None:
+        self._weights, self._capacity = _weights(options), options.patterns
         self._extractor = extractor
         self._size = len(pool)
         self._mined: dict[int, _Mined] = {}
@@ -63,13 +65,13 @@ class GraphLearner:
         self._finder = self.finder(pool)
         sampled = [self._finder.responses(index, side) for index in sample for side in (False, True)]
         self._unannotated = _mean(
-            aog.unannotated_scores(one, weights=WEIGHTS) for one in track(sampled, "Scoring patterns")
+            aog.unannotated_scores(one, weights=self._weights) for one in track(sampled, "Scoring patterns")
         )
-        top = _mean(WEIGHTS.response * decode(one[-1].codes, WEIGHTS.inactive) for one in sampled)
+        top = _mean(self._weights.response * decode(one[-1].codes, self._weights.inactive) for one in sampled)
         self._appearances = _sketches(extractor, pool, jnp.moveaxis(top, 0, -1).ravel())
 
     def finder(self, subjects: Sequence[Subject]) -> GraphFinder:
-        return GraphFinder(self._extractor, subjects, self._moments, WEIGHTS)
+        return GraphFinder(self._extractor, subjects, self._moments, self._weights)
 
     def fit(self, lessons: Lessons) -> tuple[Params, Predictions]:
         graph = self.graph(lessons)
@@ -119,11 +121,11 @@ class GraphLearner:
             stats = _add(old.stats, self._collect(members[-1]))
         else:
             stats = functools.reduce(_add, map(self._collect, members))
-        template = aog.mine(stats, self._unannotated, capacity=CAPACITY, weights=WEIGHTS)
+        template = aog.mine(stats, self._unannotated, capacity=self._capacity, weights=self._weights)
         return _Mined(members, stats, jax.device_get(template))
 
     def _collect(self, member: _Member) -> TemplateStats:
-        return aog.collect_stats(self._finder.responses(*member[:2]), self._sighting(member).box, weights=WEIGHTS)
+        return aog.collect_stats(self._finder.responses(*member[:2]), self._sighting(member).box, weights=self._weights)
 
     def _sighting(self, member: _Member) -> Sighting:
         index, mirrored, box = member
@@ -131,9 +133,15 @@ class GraphLearner:
         return Sighting(view, view.from_photo(np.array(box)).astype(np.float32))
 
 
-def restore_finder(extractor: Extractor, subjects: Sequence[Subject], model: Params) -> GraphFinder:
+def restore_finder(
+    extractor: Extractor, subjects: Sequence[Subject], model: Params, options: GraphOptions
+) -> GraphFinder:
     moments = [Moments(**model["moments"][str(depth)]) for depth in range(len(extractor.layers))]
-    return GraphFinder(extractor, subjects, jax.device_put(moments), WEIGHTS)
+    return GraphFinder(extractor, subjects, jax.device_put(moments), _weights(options))
+
+
+def _weights(options: GraphOptions) -> Weights:
+    return Weights(**{name: value for name, value in vars(options).items() if name != "patterns"})
 
 
 @functools.partial(jax.jit, donate_argnums=1)

@@ -89,7 +89,7 @@ class QuestionLoop:
         return self._store.history(self.part)
 
     def model(self) -> Params | None:
-        """The arrays of the model that the answers give, or None until one of them has a box."""
+        """The arrays that the answers give, in a layout private to the method, or None until one has a box."""
         return self._learn(self.history()).model
 
     def next(self) -> Question | None:

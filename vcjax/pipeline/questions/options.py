@@ -1,8 +1,8 @@
-"""The `questions` section of a config."""
+"""The `questions` and `aog` sections of a config."""
 
 import dataclasses
 
-from vcjax.errors import InputError
+from vcjax.errors import InputError, require_range
 
 ORDERS = ("active", "random")
 
@@ -13,7 +13,7 @@ class QuestionOptions:
 
     Attributes:
         order: `active` asks what should teach the model most; `random` shuffles the pool by the seed.
-        part: The part to ask about. By default it is the only one in the data, or else in the workdir.
+        part: The part to ask about. By default it is the only one in the data, or else the workdir's last.
         background: Photos without the object, on which `aog` normalises responses. By default it uses the pool.
     """
 
@@ -24,3 +24,27 @@ class QuestionOptions:
     def __post_init__(self) -> None:
         if self.order not in ORDERS:
             raise InputError(f"questions.order must be {' or '.join(ORDERS)}, not {self.order!r}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class GraphOptions:
+    """The weights of `method=aog` that differ from the paper's, with which unannotated objects outvote annotated ones.
+
+    Attributes:
+        spatial: lambda_inf, on the error of a pattern's vote. The paper has 5.
+        unannotated: lambda_unant, on how well a pattern responds on all objects. The paper has 5.
+        closeness: lambda_close, on a pattern's distance from the part. The paper has 0.4.
+        frequency: How much a template gains from having more answers. The paper has 0.
+        patterns: The most patterns that a template takes from one layer. Parsing time grows with it.
+    """
+
+    spatial: float = 15.0
+    unannotated: float = 0.3
+    closeness: float = 8.0
+    frequency: float = 0.3
+    patterns: int = 32
+
+    def __post_init__(self) -> None:
+        for name in ("spatial", "unannotated", "closeness", "frequency"):
+            require_range(f"aog.{name}", getattr(self, name), 0, 1000)
+        require_range("aog.patterns", self.patterns, 1, 512)
