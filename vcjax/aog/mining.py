@@ -81,7 +81,7 @@ def mine(
     stats: TemplateStats,
     unannotated: Sequence[Candidates],
     *,
-    capacity: int = 32,
+    capacity: int = 48,
     weights: Weights = DEFAULT_WEIGHTS,
 ) -> Template:
     """Grows a branch from the best candidates of each layer (Eq. 8): as many as `fit_count` says, up to `capacity`."""

@@ -42,7 +42,7 @@ class GraphOptions:
     unannotated: float = 0.3
     closeness: float = 8.0
     frequency: float = 0.3
-    patterns: int = 32
+    patterns: int = 48
 
     def __post_init__(self) -> None:
         for name in ("spatial", "unannotated", "closeness", "frequency"):
