@@ -51,7 +51,7 @@ class Interview(QuestionLoop):
         super().__init__(config.questions.part, pool, learner, store, active=active, seed=config.seed)
         if lost := sum(answer.key not in self._indices for answer in self.answers):
             log.warning("The photos of %d answers are gone. Those answers are kept, but teach nothing.", lost)
-        _rehearse(learner, pool[0])
+        _rehearse(learner, pool[:2])
 
     def answer_from_labels(self, total: int) -> None:
         """Lets the data's own labels answer, until there are `total` answers or no labelled photo is left."""
@@ -65,7 +65,7 @@ class Interview(QuestionLoop):
         """Writes the model, its report and `labels.json` to the workdir. The answers are there already."""
         if not self.history().revision:
             return
-        self._before_change()
+        self._claim()
         inputs = storage.inputs_of(self.history().revision, self._store.origin(self.part))
         model, questions, name = self.model(), self.questions(), storage.stage_name(self.part)
         checksum = self._extractor.backbone.checksum
@@ -118,17 +118,20 @@ class Interview(QuestionLoop):
         return plot_parse(self._learner.explain(lessons, self._indices[question.key]))
 
     def _before_change(self) -> None:
-        """From the first answer on, `detect` uses this part's model, even if this process is killed."""
         if not self._claimed:
-            with self._workdir.writing() as home:
-                self._store.set_origin(self.part, self._dataset.source, self._config.to_dict())
-                home.store_config(self._config.to_dict(), detector="ask")
-            self._claimed = True
+            self._claim()
+
+    def _claim(self) -> None:
+        """From now on `detect` uses the answers' models, even if this process is killed before it saves."""
+        with self._workdir.writing() as home:
+            self._store.set_origin(self.part, self._dataset.source, self._config.to_dict())
+            home.store_config(self._config.to_dict(), detector="ask")
+        self._claimed = True
 
 
-def _rehearse(learner: Learner, subject: Subject) -> None:
-    """Learns from an invented answer and forgets it, so that nothing is left to compile while a person waits."""
-    lessons = {0: Answer("", "", None, subject.region, Kind.NEW_TEMPLATE, (subject.region,), 1)}
+def _rehearse(learner: Learner, subjects: list[Subject]) -> None:
+    """Learns from invented answers and forgets them, so that nothing is left to compile while a person waits."""
+    lessons = {i: Answer("", "", None, s.region, Kind.WRONG_BOX, (s.region,), 1) for i, s in enumerate(subjects)}
     learner.fit(lessons)
     learner.gains(lessons)
 

@@ -150,7 +150,7 @@ def _add(total: Any, more: Any) -> Any:
 
 
 def _mean(trees: Iterable[Any]) -> Any:
-    total, count = functools.reduce(lambda a, b: (_add(a[0], b[0]), a[1] + 1), ((tree, 1) for tree in trees))
+    total, count = functools.reduce(_add, ((tree, jnp.ones(())) for tree in trees))
     return jax.tree.map(lambda leaf: leaf / count, total)
 
 
