@@ -1,6 +1,7 @@
 """The default method: learned votes, switched off where no concept explains a cell."""
 
 import dataclasses
+import functools
 from typing import ClassVar
 
 import jax
@@ -11,22 +12,26 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary, unit
-from vcjax.errors import InputError
-from vcjax.methods import windows
+from vcjax.errors import require_range
+from vcjax.geometry import boxes as box_ops
+from vcjax.methods import occluders, windows
 from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, TrainingSet
-from vcjax.voting import blanking, gate, supervision
-from vcjax.voting.head import Head, Votes
+from vcjax.voting import learning, supervision
+from vcjax.voting.head import CELLS, Head, Votes
 
-_BATCH = 8
+_STEPS_PER_VIEW = 5
+_FEWEST_STEPS, _MOST_STEPS = 200, 2000
+_BATCHES_TO_STANDARDIZE = 4
+_SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
 
 
 @dataclasses.dataclass(frozen=True)
 class LearnedVotes(Method):
-    """Learned votes.
+    """A small network votes for parts from the cells that concepts explain.
 
     Attributes:
-        gate: Whether to switch off the cells that no concept explains.
-        steps: Training steps, of 8 views each. By default it grows with the number of views.
+        gate: Whether to switch off the cells that no concept explains. It changes nothing that is learned.
+        steps: Gradient steps, of 8 views each. 0 takes 5 for each view, from 200 to 2,000.
     """
 
     gate: bool = True
@@ -36,54 +41,32 @@ class LearnedVotes(Method):
     overlap: ClassVar[float] = 0.3
 
     def __post_init__(self) -> None:
-        if self.steps < 0:
-            raise InputError(f"learned_votes.steps must be positive, or 0 to suit the data, not {self.steps}.")
+        require_range("learned_votes.steps", self.steps, 0, 10**7)
 
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
-        steps = self.steps or int(np.clip(2 * len(training.samples), 300, 1200))
-        draw = windows.Sampler(key, training, _BATCH)
-        head = Head(training.num_parts)
-        sizes = windows.typical_sizes(training)
-        optimizer = optax.chain(
-            optax.clip_by_global_norm(1.0),
-            optax.adamw(optax.warmup_cosine_decay_schedule(0, 4e-3, steps // 10, steps), weight_decay=0.05),
-        )
+        gate_key, draw_key, head_key = jax.random.split(key, 3)
+        steps = self.steps or int(np.clip(_STEPS_PER_VIEW * len(training.samples), _FEWEST_STEPS, _MOST_STEPS))
+        draw = windows.Sampler(draw_key, training, hide=True)
+        fixed = {"sizes": windows.typical_sizes(training), **_standardization(draw_key, training)}
 
-        @jax.jit
-        def start(batch: windows.Batch) -> Params:
-            weights = head.init(key, batch.features, batch.valid, batch.valid)["params"]
-            return {"weights": weights, "optimizer": optimizer.init(weights)}
+        def step(state: Params, index: int) -> Params:
+            return _step(steps, state, fixed, driver.shard(draw(index)))
 
-        @jax.jit
-        def update(state: Params, batch: windows.Batch, index: int) -> Params:
-            kept, labels = blanking.blank(jax.random.fold_in(key, index), batch.valid, batch.labels)
-
-            def loss(weights: Params) -> Array:
-                votes = head.apply({"params": weights}, _inputs(batch.features), kept, batch.valid)
-                return supervision.loss(votes, labels, batch.valid, sizes)
-
-            updates, moments = optimizer.update(jax.grad(loss)(state["weights"]), state["optimizer"], state["weights"])
-            return {"weights": optax.apply_updates(state["weights"], updates), "optimizer": moments}
-
-        state = driver.loop(
-            "votes", lambda state, index: update(state, driver.shard(draw(index)), index), start(draw(0)), steps
-        )
-        measure = jax.jit(gate.familiarity)
-        batches = map(draw, range(16))
-        seen = [np.asarray(measure(training.dictionary, b.features, b.valid))[b.valid] for b in batches]
-        threshold = np.quantile(np.concatenate(seen), 0.005) - 0.02
-        return {"head": state["weights"], "sizes": sizes, "threshold": np.float32(threshold)}
+        state = driver.loop("Learning votes", step, jax.device_get(_start(steps, head_key, fixed)), steps)
+        return {**fixed, "head": state["head"], "gate": occluders.fit(gate_key, training, driver)}
 
     def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:
-        votes = _vote(params, features, self._kept(params, dictionary, features))
-        parts, objects = supervision.decode(votes, params["sizes"])
+        votes = _vote(params, _standardized(params, features.values), self._kept(params, features), features.valid)
         stride = features.lattice.stride
-        scores = jnp.where(features.valid[..., None], votes.logits, -jnp.inf)
-        return PartMaps(scores, parts * stride, features.lattice, objects * stride)
+        return PartMaps(
+            scores=jnp.where(features.valid[..., None], votes.logits, -jnp.inf),
+            boxes=votes.boxes(params["sizes"]) * stride,
+            lattice=features.lattice,
+            objects=votes.objects(params["sizes"]) * stride,
+        )
 
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:
-        familiarity = gate.familiarity(dictionary, features.values, features.valid)
-        return jax.nn.sigmoid((params["threshold"] - familiarity) / 0.01) * features.valid
+        return occluders.occlusion(params["gate"], features)
 
     def explain(
         self,
@@ -93,27 +76,54 @@ class LearnedVotes(Method):
         parts: Int[Array, " detections"],
         positions: Int[Array, "detections 2"],
     ) -> Evidence:
-        kept = self._kept(params, dictionary, features)[0]
+        """A cell's support is the slope of the score as the cell is switched on, with all cells half way."""
+        inputs, kept, valid = _standardized(params, features.values), self._kept(params, features)[0], features.valid
+        at = 0, positions[:, 0], positions[:, 1], parts
+        support = kept * jax.jacrev(lambda kept: _vote(params, inputs, kept[None], valid).logits[at])(kept / 2)
 
-        def scores(kept: Array) -> Array:
-            return _vote(params, features, kept[None]).logits[0, positions[:, 0], positions[:, 1], parts]
+        boxes = _vote(params, inputs, kept[None], valid).boxes(params["sizes"])[at][:, None, None]
+        beyond = jnp.abs(box_ops.centers(boxes) - CELLS.centers(*kept.shape)) - box_ops.sizes(boxes) / 2
+        switched_off = (beyond.max(-1) <= _SAY_BEYOND_BOX) & valid[0] & (kept < 0.5)
+        nearest = jnp.broadcast_to(dictionary.cosines(features.values[0]).argmax(-1), support.shape)
+        return Evidence(support, nearest, switched_off, expected=nearest)
 
-        support = jax.jacrev(scores)(kept / 2) * kept
-        concepts = jnp.broadcast_to(dictionary.cosines(features.values[0]).argmax(-1), support.shape)
-        cells = jnp.stack(jnp.indices(kept.shape), axis=-1)
-        near = jnp.linalg.norm(cells - positions[:, None, None], axis=-1) <= 4
-        return Evidence(support, concepts, near & (kept < 0.5) & features.valid[0], concepts)
-
-    def _kept(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:
-        if not self.gate:
-            return features.valid.astype(jnp.float32)
-        return ((self.occlusion(params, dictionary, features) < 0.5) & features.valid).astype(jnp.float32)
-
-
-def _inputs(features: Array) -> Array:
-    return unit(features) * features.shape[-1] ** 0.5
+    def _kept(self, params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:
+        hidden = occluders.occlusion(params["gate"], features) if self.gate else 0.0
+        return jnp.where(features.valid, 1 - hidden, 0.0)
 
 
-def _vote(params: Params, features: FeatureMap, kept: Array) -> Votes:
-    head = Head(len(params["sizes"]) - 1)
-    return head.apply({"params": params["head"]}, _inputs(features.values), kept, features.valid)
+def _standardization(key: PRNGKeyArray, training: TrainingSet) -> Params:
+    """The mean and deviation of unit features."""
+    batches = map(windows.Sampler(key, training), range(_BATCHES_TO_STANDARDIZE))
+    cells = np.asarray(unit(np.concatenate([batch.features[batch.valid] for batch in batches])))
+    return {"mean": cells.mean(0), "deviation": np.sqrt(cells.var(0).mean() + np.float32(1e-8))}
+
+
+def _standardized(params: Params, features: Array) -> Array:
+    return (unit(features) - params["mean"]) / params["deviation"]
+
+
+def _vote(params: Params, inputs: Array, kept: Array, valid: Array) -> Votes:
+    votes = Head(len(params["sizes"]) - 1).apply({"params": params["head"]}, inputs, kept, valid)
+    assert isinstance(votes, Votes)
+    return votes
+
+
+@functools.partial(jax.jit, static_argnames="steps")
+def _start(steps: int, key: PRNGKeyArray, fixed: Params) -> Params:
+    cell = jnp.ones((1, 1, 1))
+    head = Head(len(fixed["sizes"]) - 1).init(key, cell[..., None] * fixed["mean"], cell, cell > 0)["params"]
+    return {"head": head, "moments": learning.optimizer(steps).init(head)}
+
+
+@functools.partial(jax.jit, static_argnames="steps")
+def _step(steps: int, state: Params, fixed: Params, batch: windows.Batch) -> Params:
+    inputs = _standardized(fixed, batch.features) * batch.features.any(-1, keepdims=True)
+    inputs = learning.disturb(inputs, amounts=(jnp.arange(len(inputs)) + 0.5) / len(inputs))
+
+    def loss(head: Params) -> Array:
+        votes = _vote({**fixed, "head": head}, inputs, batch.kept, batch.valid)
+        return supervision.loss(votes, batch.labels, batch.valid, fixed["sizes"])
+
+    updates, moments = learning.optimizer(steps).update(jax.grad(loss)(state["head"]), state["moments"], state["head"])
+    return {"head": optax.apply_updates(state["head"], updates), "moments": moments}

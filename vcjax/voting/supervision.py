@@ -1,4 +1,4 @@
-"""What the head is trained to say, and how its answers become boxes. All lengths are in cells."""
+"""What the head is trained to say. All lengths are in cells."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,13 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
-from vcjax.geometry import Lattice
-from vcjax.geometry import boxes as box
-from vcjax.voting.head import Votes
+from vcjax.geometry import boxes as box_ops
+from vcjax.voting.head import CELLS, Sizes, Votes
 
-# The typical (width, height) of each part, and last of the object.
-Sizes = Float[Array, "parts+1 2"]
-
-_CELLS = Lattice(stride=1, receptive_field=1)
+_SPREAD = 0.16  # Of the Gaussian on a part's centre, over its size. Twice that far off, a box has an IoU of one half.
+_LEAST_SPREAD, _MOST_SPREAD = 0.5, 2.0
+_SMALLEST_BOX = 0.1
+_OBJECT_WEIGHT = 0.3
 
 
 class Labels(NamedTuple):
@@ -35,39 +34,51 @@ class Labels(NamedTuple):
     objects: Float[Array, "n 4"]
 
 
-def decode(
-    votes: Votes, sizes: Sizes
-) -> tuple[Float[Array, "n rows columns parts 4"], Float[Array, "n rows columns 4"]]:
-    """The corners of each part's box and of the object's, as seen from each cell."""
-    cells = _CELLS.centers(*votes.logits.shape[1:3])
-    parts = box.around(cells[:, :, None] + votes.parts[..., :2], sizes[:-1] * jnp.exp(votes.parts[..., 2:]))
-    objects = box.around(cells + votes.objects[..., :2] * sizes[-1], sizes[-1] * jnp.exp(votes.objects[..., 2:]))
-    return parts, objects
+def on_parts(labels: Labels) -> Bool[Array, "n rows columns"]:
+    """The cells that lie well inside a part's box, or next to its centre."""
+    radii = jnp.maximum(0.4 * box_ops.sizes(labels.boxes), 1)[:, None, None]
+    inside = jnp.sum((_offsets(labels) / radii) ** 2, axis=-1) <= 1
+    return jnp.any(inside & (labels.parts >= 0)[:, None, None], axis=-1)
+
+
+def targets(labels: Labels) -> tuple[Float[Array, "n rows columns parts"], Float[Array, "n rows columns boxes"]]:
+    """A Gaussian on each part's centre; and each box's own, in the cells where no other of its part is higher."""
+    exponents = jnp.sum((_offsets(labels) / _spread(box_ops.sizes(labels.boxes))[:, None, None]) ** 2, axis=-1)
+    own = jnp.exp(-0.5 * exponents)
+    # A small box between cells must still peak at 1. One that lies outside the window must not.
+    own /= jnp.maximum(own.max((1, 2), keepdims=True), jnp.exp(-0.25 / _LEAST_SPREAD**2))
+    of_part = jax.nn.one_hot(labels.parts, labels.labelled.shape[-1])[:, None, None]
+    heat = jnp.max(own[..., None] * of_part, axis=-2)
+    rival = jnp.max(heat[..., None, :] * of_part, axis=-1)
+    return heat, jnp.where((own > 0.999 * rival) & of_part.any(-1), own, 0)
 
 
 def loss(votes: Votes, labels: Labels, valid: Bool[Array, "n rows columns"], sizes: Sizes) -> Float[Array, ""]:
-    cells = _CELLS.centers(*valid.shape[1:])
-    extents = jnp.maximum(box.sizes(labels.boxes), 0.1)[:, None, None]
-    offsets = box.centers(labels.boxes)[:, None, None] - cells[:, :, None]
-    spread = jnp.clip(0.16 * extents, 0.5, 2.0)
-    closeness = jnp.exp(-0.5 * jnp.sum((offsets / spread) ** 2, -1)) * valid[..., None]
-    closeness /= jnp.maximum(closeness.max((1, 2), keepdims=True), 0.3)
-    of_part = jax.nn.one_hot(labels.parts, votes.logits.shape[-1])
-    heat = jnp.max(closeness[..., None] * of_part[:, None, None], axis=-2)
+    """Cross-entropy for where the parts are, and absolute error for their boxes and the object's."""
+    heat, own = (maps * valid[..., None] for maps in targets(labels))
+    # Each part counts alike, however many cells its Gaussian covers.
+    weights = 1 / (2 * jnp.pi * _spread(sizes[:-1]).prod(-1))
+    own *= weights[labels.parts][:, None, None]
 
-    known = valid[..., None] & (labels.labelled[:, None, None] & ~labels.ignored[..., None] | (heat > 0.05))
-    finding = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, heat) * known)
+    looked_for = labels.labelled[:, None, None] & ~labels.ignored[..., None]
+    known = valid[..., None] & (looked_for | (heat > 0.05))
+    finding = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, heat) * known * weights)
 
-    owned = (
-        closeness * (closeness >= jnp.einsum("nrcp,nbp->nrcb", heat, of_part) - 1e-3) * of_part.sum(-1)[:, None, None]
-    )
-    coded = jnp.einsum("nrcpk,nbp->nrcbk", votes.parts, of_part)
-    misplaced = jnp.abs(coded[..., :2] - offsets) / jnp.maximum(extents, 1)
-    missized = jnp.abs(coded[..., 2:] - jnp.log(extents / jnp.asarray(sizes)[labels.parts][:, None, None]))
-    fitting = jnp.sum(owned * jnp.sum(2 * misplaced + missized, -1))
+    of_part = jax.nn.one_hot(labels.parts, len(weights))
+    offsets, log_sizes = (jnp.einsum("nrcpx,nbp->nrcbx", maps, of_part) for maps in (votes.offsets, votes.log_sizes))
+    extents = jnp.maximum(box_ops.sizes(labels.boxes), _SMALLEST_BOX)[:, None, None]
+    misplaced = jnp.abs(offsets - _offsets(labels)) / jnp.maximum(extents, 1)
+    missized = jnp.abs(log_sizes - jnp.log(extents / sizes[labels.parts][:, None, None]))
+    fitting = jnp.sum(own * jnp.sum(2 * misplaced + missized, axis=-1))
 
-    extent = box.sizes(labels.objects)[:, None, None]
-    misplaced = jnp.abs(votes.objects[..., :2] - (box.centers(labels.objects)[:, None, None] - cells) / sizes[-1])
-    missized = jnp.abs(votes.objects[..., 2:] - jnp.log(jnp.maximum(extent, 0.1) / sizes[-1]))
-    framing = jnp.sum(heat.max(-1) * (extent[..., 0] > 0) * jnp.sum(misplaced + missized, -1))
-    return (finding + fitting + 0.3 * framing) / jnp.maximum(heat.sum(), 1)
+    misframed = jnp.abs(votes.objects(sizes) - labels.objects[:, None, None]) / jnp.tile(sizes[-1], 2)
+    framing = jnp.sum(own.sum(-1) * misframed.sum(-1) * labels.objects.any(-1)[:, None, None])
+    return (finding + fitting + _OBJECT_WEIGHT * framing) / jnp.maximum(jnp.sum(labels.parts >= 0), len(valid))
+
+
+def _offsets(labels: Labels) -> Float[Array, "n rows columns boxes 2"]:
+    return box_ops.centers(labels.boxes)[:, None, None] - CELLS.centers(*labels.ignored.shape[1:])[:, :, None]
+
+
+def _spread(sizes: Array) -> Array:
+    return jnp.clip(_SPREAD * sizes, _LEAST_SPREAD, _MOST_SPREAD)

@@ -1,0 +1,68 @@
+"""Telling occluders from the object, having seen no occluder: they are what no concept explains."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vcjax.backbones import FeatureMap
+from vcjax.concepts import Dictionary, unit
+from vcjax.methods import windows
+from vcjax.methods.base import Driver, Params, TrainingSet
+from vcjax.voting import gate, supervision
+
+_FOLDS = 4
+_MOST_BATCHES = 32
+_MOST_BATCHES_TO_MEASURE = 8
+
+_OCCLUDER_ABOVE_CHANCE = 0.17  # How much more familiar than chance an occluder is. It is much the same in any layer.
+_MOST_PARTS_OFF = 0.1  # The share of clear cells on parts that the threshold may switch off.
+_SOFTNESS = 0.2  # The range over which a cell goes from clear to hidden, over that from a typical cell to chance.
+
+
+def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
+    """Finds how familiar a new photo of the object looks.
+
+    A dictionary flatters the photos that it was learned from, the more so the fewer they are. So its centres are
+    averaged afresh in folds of photos, and each photo is measured against the folds that it is not in.
+    """
+    draw = windows.Sampler(key, training)
+    batches = min(-(-len(training.samples) // windows.BATCH), _MOST_BATCHES)
+
+    def add(sums: Array, index: int) -> Array:
+        return _add_to_folds(sums, training.dictionary, driver.shard(draw(index)))
+
+    sums = jnp.zeros((_FOLDS, *training.dictionary.centers.shape))
+    sums = np.asarray(driver.loop("Averaging concepts", add, sums, batches))
+
+    measured = []
+    for batch in map(draw, range(min(batches, _MOST_BATCHES_TO_MEASURE))):
+        *maps, on_parts = jax.device_get(_measure(sums, batch))
+        measured.append(np.stack(maps)[:, on_parts if on_parts.any() else batch.valid])
+    familiar, chance = np.concatenate(measured, axis=1)
+    typical, chance = np.median(familiar), np.median(chance)
+    threshold = min((typical + chance + _OCCLUDER_ABOVE_CHANCE) / 2, np.quantile(familiar, _MOST_PARTS_OFF))
+    softness = _SOFTNESS * max(typical - chance, 1e-3)
+    return {"centers": sums.sum(0), "threshold": np.float32(threshold), "softness": np.float32(softness)}
+
+
+def occlusion(params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:
+    """How likely each cell is to show an occluder; 0 in the padding."""
+    familiar = jax.vmap(functools.partial(gate.familiarity, params["centers"]))(features.values, features.valid)
+    return jnp.where(features.valid, jnp.clip(0.5 + (params["threshold"] - familiar) / params["softness"], 0, 1), 0)
+
+
+@jax.jit
+def _add_to_folds(sums: Array, dictionary: Dictionary, batch: windows.Batch) -> Array:
+    nearest = dictionary.cosines(batch.features).argmax(-1)
+    return sums.at[batch.photos[:, None, None] % _FOLDS, nearest].add(unit(batch.features))  # Padding adds zeros.
+
+
+@jax.jit
+def _measure(sums: Array, batch: windows.Batch) -> tuple[Array, Array, Array]:
+    others = jnp.einsum("nf,fkd->nkd", 1 - jax.nn.one_hot(batch.photos % _FOLDS, _FOLDS), sums, precision="highest")
+    familiar = jax.vmap(gate.familiarity)(others, batch.features, batch.valid)
+    on_parts = supervision.on_parts(batch.labels) & batch.valid
+    return familiar, jax.vmap(gate.by_chance)(others, batch.features), on_parts
