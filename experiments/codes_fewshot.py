@@ -8,9 +8,10 @@ from ml_collections import ConfigDict
 
 def get_config(mode: str = "") -> ConfigDict:
     config = ConfigDict({"experiment": {"kind": "concept_fewshot", "data": "../shared/data/head-bench"}})
-    config.experiment.splits = ("pool", "test")
-    config.update(backbone={"name": "vgg16"}, concepts={"count": 200})
+    # Chosen on the pool. Animals vary so much in pose that position is best ignored.
+    config.experiment.update(splits=("pool", "test"), tolerance=6, blur=6.0)
+    config.update(concepts={"count": 200}, train={"resolution": 256})
     if mode == "quick":
         config.experiment.update(data="", ways=2, shots=(1,), queries=2, episodes=4)
-        config.update(backbone={"name": "dinov2_small"}, concepts={"count": 16})
+        config.concepts.count = 16
     return config

@@ -98,6 +98,7 @@ def test_the_figures_show_the_atlas(run):
         figures.plot_cover(atlas, 2).axes[0].images[0].get_array(), atlas.covers[2].view.render()
     )
     assert sum(bar.get_height() for bar in figures.plot_precisions(atlas.parts).axes[0].patches) == 2 * COUNT
+    assert len({axes.get_ylabel() for axes in figures.plot_patches(atlas, patches=1).axes[::2]}) == 8
     with pytest.raises(vcjax.InputError, match="from 0 to 11"):
         figures.plot_patches(atlas, [COUNT])
 

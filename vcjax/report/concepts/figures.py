@@ -14,7 +14,6 @@ from vcjax.pipeline.concepts.scoring import PartScores
 from vcjax.report.concepts import colors
 from vcjax.report.plots import Plot
 
-_SURELY_OBJECT = 0.7
 _BLUE, _ORANGE, _GREY = "#2563a8", "#c2410c", "#8a919c"
 
 
@@ -23,7 +22,7 @@ def plot_patches(
 ) -> Figure:
     """A row for each concept: its nearest patches (Figs. 6, 11 and 12), and where it fires.
 
-    By default the concepts are the object's eight tightest. Each is named with the part that it detects best, or
+    By default they are eight varied concepts of the object. Each is named with the part that it detects best, or
     with `subsets`, with its best subset of parts.
     """
     concepts = _chosen(atlas, concepts, 8)
@@ -117,10 +116,21 @@ def _best(scores: PartScores) -> Mapping[str, np.ndarray]:
 
 def _chosen(atlas: Atlas, concepts: Sequence[int] | None, count: int) -> list[int]:
     if concepts is None:
-        return np.lexsort((-atlas.tightness, atlas.objectness < _SURELY_OBJECT))[:count].tolist()
+        return _varied(atlas, count)
     if len(concepts) == 0 or not all(0 <= concept < len(atlas.dictionary) for concept in concepts):
         raise InputError(f"concepts must be numbers from 0 to {len(atlas.dictionary) - 1}, not {list(concepts)}.")
     return list(concepts)
+
+
+def _varied(atlas: Atlas, count: int) -> list[int]:
+    """The object's concepts, each as tight and as unlike those before it as can be. The tightest are all wheels."""
+    candidates = np.argsort(-atlas.objectness)[: max(len(atlas.dictionary) // 3, count)]
+    centers = np.asarray(atlas.dictionary.centers)[candidates]
+    apart, chosen = np.full(len(candidates), 2.0), []
+    for _ in range(min(count, len(candidates))):
+        chosen.append(int(np.argmax(apart * atlas.tightness[candidates])))
+        apart = np.minimum(apart, np.linalg.norm(centers - centers[chosen[-1]], axis=1))
+    return candidates[chosen].tolist()
 
 
 def _label(atlas: Atlas, concept: int, subsets: bool) -> str:

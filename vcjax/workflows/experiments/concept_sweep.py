@@ -1,6 +1,7 @@
 """Choosing the dictionary: the number of concepts, merging, the algorithm and the layer (sections 4.2 to 4.4)."""
 
 import dataclasses
+import time
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,15 @@ def run(config: Config, options: Options, folder: Path) -> Section:
     trial = trial_of(config, options, folder, more_layers=options.layers)
     section = Section(f"Choosing the dictionary: {trial}")
     rows = [[name, *_measure(variant, trial, folder)] for name, variant in variants.items()]
-    header = ["dictionary", "concepts", "Davies-Bouldin", "mAP on train", "mAP", "mAP, picked on test"]
+    header = [
+        "dictionary",
+        "concepts",
+        "Davies-Bouldin",
+        "mAP on train",
+        "mAP",
+        "mAP, picked on test",
+        "seconds to score",
+    ]
     section.table("sweep", "Each part's best single concept, within 56 pixels", header, rows, digits=2)
     return section
 
@@ -53,6 +62,7 @@ def _measure(config: Config, trial: Trial, folder: Path) -> list[float]:
     trial, views = dataclasses.replace(trial, extractor=extractor), [view for view, _ in trial.train]
     dictionary = dictionary_of(config, extractor, views, folder)
     index = merge.davies_bouldin(dictionary.centers, Cells(config.seed, extractor, views, config.concepts).units())
+    start = time.perf_counter()
     picks = Picks(*(trial.dense(split, scoring.nearness(dictionary)) for split in (trial.train, trial.test)))
     means = (100 * np.nanmean(values) for values in (picks.train.max(axis=0), picks.on_train, picks.on_test))
-    return [len(dictionary), np.nanmean(index), *means]
+    return [len(dictionary), np.nanmean(index), *means, time.perf_counter() - start]
