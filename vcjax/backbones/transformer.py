@@ -48,7 +48,8 @@ class Block(nn.Module):
         qkv = dense("qkv", 3 * width, normalized("norm1", tokens)).reshape(
             n, length, 3, self.heads, width // self.heads
         )
-        attended = _attend(*qkv.transpose(2, 0, 3, 1, 4), valid, self.precision)
+        queries, keys, values = qkv.transpose(2, 0, 3, 1, 4)
+        attended = _attend(queries, keys, values, valid, self.precision)
         tokens += dense("projection", width, attended.swapaxes(1, 2).reshape(tokens.shape))
         hidden = _gelu(dense("fc1", self.mlp_ratio * width, normalized("norm2", tokens)))
         return tokens + dense("fc2", width, hidden)
