@@ -20,7 +20,7 @@ from vcjax.voting import learning, supervision
 from vcjax.voting.head import CELLS, Head, Votes
 
 _STEPS_PER_VIEW = 5
-_FEWEST_STEPS, _MOST_STEPS = 200, 2000
+_FEWEST_STEPS, _MOST_STEPS = 200, 1400
 _BATCHES_TO_STANDARDIZE = 4
 _SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
 
@@ -31,7 +31,7 @@ class LearnedVotes(Method):
 
     Attributes:
         gate: Whether to switch off the cells that no concept explains. It changes nothing that is learned.
-        steps: Gradient steps, of 8 views each. 0 takes 5 for each view, from 200 to 2,000.
+        steps: Gradient steps, of 8 views each. 0 takes 5 for each view, from 200 to 1,400.
     """
 
     gate: bool = True
