@@ -5,12 +5,12 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.errors import InputError, require_range
-from vcjax.methods import points
+from vcjax.methods import occluders, points
 from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, TrainingSet
 from vcjax.voting import evidence, offsets, votes
 
@@ -84,6 +84,7 @@ class Voting(Method):
             "target": target,
             "reference": reference,
             "sizes": points.median_sizes(training),
+            "gate": occluders.fit(jax.random.fold_in(key, 1), training, driver),
         }
 
     def prepare(self, params: Params) -> Params:
@@ -96,6 +97,10 @@ class Voting(Method):
         distances = dictionary.distances(features.values)
         scores = jax.vmap(votes.scores, (None, 0, 0))(params["voters"], distances, features.valid)
         return points.part_maps(scores, features.valid, features.lattice, params["sizes"])
+
+    def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:
+        """It is only reported. The votes switch themselves off."""
+        return occluders.occlusion(params["gate"], features)
 
     def explain(
         self,

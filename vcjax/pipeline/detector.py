@@ -8,7 +8,7 @@ import numpy as np
 
 from vcjax.data import Example
 from vcjax.geometry import peaks as peak_ops
-from vcjax.pipeline import detections, devices, explanations, framing, scale
+from vcjax.pipeline import detections, devices, explanations, framing, paint, scale
 from vcjax.pipeline.calibration import Calibration
 from vcjax.pipeline.detections import Detection
 from vcjax.pipeline.finding import Finder, Peaks
@@ -75,12 +75,15 @@ class PartDetector:
             shown = np.flatnonzero(peaks.scores >= self.threshold)
             why = dict(zip(shown, explanations.explain(self.finder, view, peaks.select(shown)), strict=True))
         names, boxes = list(self.parts), view.to_photo(peaks.boxes.astype(float)).round(2).tolist()
+        hidden = peaks.hidden
+        if not np.isnan(hidden).all():
+            hidden = np.maximum(hidden, paint.painted_share(view.photo.read(), np.reshape(boxes, (-1, 4))))
         return [
             Detection(
                 part=names[part],
                 box=tuple(boxes[index]),
                 score=float(peaks.scores[index]),
-                occlusion=None if np.isnan(peaks.hidden[index]) else round(float(peaks.hidden[index]), 4),
+                occlusion=None if np.isnan(hidden[index]) else round(float(hidden[index]), 4),
                 explanation=why.get(index),
                 scale=view.scale[0],
             )
