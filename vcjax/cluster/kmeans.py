@@ -1,113 +1,80 @@
-"""K-means, from greedy k-means++ seeds."""
+"""K-means (section 4.2).
 
-import dataclasses
+>>> x = jnp.array([[0.0, 0.0], [0.0, 2.0], [9.0, 0.0], [9.0, 2.0]])
+>>> result = fit(jax.random.key(0), x, 2)
+>>> sorted(result.centers.tolist()), float(result.inertia)
+([[0.0, 1.0], [9.0, 1.0]], 4.0)
+"""
+
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array
 
-from vcjax.cluster import points
+from vcjax.cluster import lloyd, minibatch, points, seeding, swap
+from vcjax.cluster.lloyd import Clustering, Stats, assign, collect_stats, update
 from vcjax.cluster.points import Centers, Points, Weights
+from vcjax.cluster.sharding import on_any_mesh
+from vcjax.errors import InputError
 
 __all__ = ["Clustering", "Stats", "assign", "collect_stats", "fit", "init", "update"]
 
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Clustering:
-    """What `fit` found. `labels`, `inertia` and `mass` (each cluster's weight) are those of `centers`."""
-
-    centers: Centers
-    labels: Int[Array, " n"]
-    inertia: Float[Array, ""]
-    mass: Float[Array, " k"]
-    iterations: Int[Array, ""]
-    converged: Bool[Array, ""]
+# A pass of this many multiplications takes milliseconds. Smaller problems get a longer search, larger ones a sample.
+_CHEAP = 4e8
+_MOST_PATIENCE = 15
+_SMALL_TOLERANCE = 1e-5
+_LARGE_TOLERANCE = 5e-4
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Stats:
-    """Each cluster's weight, summed offsets from its centre and summed squared distances. Batches add."""
-
-    mass: Float[Array, " k"]
-    offset: Centers
-    inertia: Float[Array, " k"]
-
-    def __add__(self, other: "Stats") -> "Stats":
-        return jax.tree.map(jnp.add, self, other)
+def _cheap_rows(k: int, dim: int) -> int:
+    return int(_CHEAP / ((k + 32) * (dim + 32)))  # 32 for the work beside the matrix product
 
 
-def _nearest(centers: Centers, x: Points) -> Int[Array, " n"]:
-    origin = centers[jnp.argmin(jnp.sum((centers - centers.mean(0)) ** 2, axis=1))]
-    centers = centers - origin
-    return jnp.argmin(jnp.sum(centers**2, axis=1) - 2 * points.dots(x - origin, centers), axis=1)
+def _sample_size(k: int, dim: int) -> int:
+    return max(_cheap_rows(k, dim), 20 * k)
 
 
-def _sweep(centers: Centers, x: Points, weights: Weights) -> tuple[Stats, tuple[Array, Array]]:
-    def visit(x: Points, weights: Weights) -> tuple[Stats, tuple[Array, Array]]:
-        labels = _nearest(centers, x.astype(centers.dtype))
-        offsets = points.widened(x, weights) - centers[labels]
-        squared = jnp.sum(offsets**2, axis=1)
-        add = functools.partial(jax.ops.segment_sum, segment_ids=labels, num_segments=len(centers))
-        return Stats(add(weights), add(weights[:, None] * offsets), add(weights * squared)), (labels, squared)
-
-    return points.sweep(visit, x, weights)
-
-
-@jax.jit
-def assign(centers: Centers, x: ArrayLike) -> tuple[Int[Array, " n"], Float[Array, " n"]]:
-    """Each point's nearest centre, and its squared distance from it."""
-    return _sweep(centers, *points.checked(x, None))[1]
-
-
-@jax.jit
-def collect_stats(centers: Centers, x: ArrayLike, *, weights: ArrayLike | None = None) -> Stats:
-    """One batch's share of a Lloyd step. Give padding a weight of 0."""
-    return _sweep(centers, *points.checked(x, weights))[0]
-
-
-@functools.partial(jax.jit, static_argnames="spherical")
-def update(key: Array, centers: Centers, stats: Stats, *, spherical: bool = False) -> Centers:
-    """Moves each centre to its points' mean, and each empty one into a loose cluster, to split it."""
-    empty = stats.mass == 0
-    mass = jnp.where(empty, 1, stats.mass)
-    centers = centers + stats.offset / mass[:, None]
-    donors = jnp.argsort(-stats.inertia)[jnp.cumsum(empty) - 1]
-    radius = jnp.sqrt(stats.inertia / mass)[donors, None]
-    nudge = 0.1 * radius / centers.shape[1] * jax.random.normal(key, centers.shape, centers.dtype)
-    centers = jnp.where(empty[:, None], centers[donors] + nudge, centers)
-    return points.normalize(centers) if spherical else centers
+def _prepared(x: ArrayLike, weights: ArrayLike | None, spherical: bool) -> tuple[Points, Weights]:
+    x, weights = jax.lax.stop_gradient(points.checked(x, weights))
+    return (points.normalize(x), points.directions(x, weights)[1]) if spherical else (x, weights)
 
 
 @functools.partial(jax.jit, static_argnames=("k", "spherical"))
+@on_any_mesh
 def init(key: Array, x: ArrayLike, k: int, *, weights: ArrayLike | None = None, spherical: bool = False) -> Centers:
-    """Greedy k-means++ seeds."""
-    x, weights = points.checked(x, weights)
+    """Greedy k-means++ seeds, from a sample if there are many points."""
+    x, weights = _prepared(x, weights, spherical)
     k = points.checked_k(k, x)
-    key, sample_key, first_key = jax.random.split(key, 3)
-    if len(x) > max(4096, 16 * k):
-        x = x[jax.random.choice(sample_key, len(x), (max(4096, 16 * k),), p=weights)]
-        weights = jnp.ones(len(x), weights.dtype)
-    x = points.widened(x, weights)
-    x = points.normalize(x) if spherical else x
-    first = jax.random.choice(first_key, len(x), p=weights)
-    moved = x - x[first]
-    norms = jnp.sum(moved**2, axis=1)
+    sample_key, key = jax.random.split(key)
+    return seeding.seeds(key, *seeding.sample(sample_key, x, weights, _sample_size(k, x.shape[1])), k)
 
-    def step(closest: Array, key: Array) -> tuple[Array, Array]:
-        trials = jax.random.choice(key, len(x), (2 + int(math.log(k)),), p=weights * closest)
-        squared = jnp.clip(norms[:, None] + norms[trials] - 2 * points.dots(moved, moved[trials]), 0, closest[:, None])
-        best = jnp.argmin(jnp.sum(weights[:, None] * squared, axis=0))
-        return squared[:, best], trials[best]
 
-    return x[jnp.append(first, jax.lax.scan(step, norms, jax.random.split(key, k - 1))[1])]
+def _search(
+    key: Array, x: Points, weights: Weights, k: int, spherical: bool, max_iterations: int, tolerance: float
+) -> Clustering:
+    """Lloyd's algorithm from seeds, then again after each swap of centres, until swaps stop helping."""
+    patience = min(1 + 4 * _cheap_rows(k, x.shape[1]) // len(x), _MOST_PATIENCE)
+    clean = points.widened(x, weights)  # Lloyd's algorithm gets `x` itself, to label the rows of no weight too.
+
+    def attempt(state: tuple[Clustering, Centers, Array, Array]) -> tuple[Clustering, Centers, Array, Array]:
+        best, start, failures, number = state
+        start = points.normalize(start) if spherical else start
+        found = lloyd.run(run_key, start, x, weights, spherical, max_iterations, tolerance)
+        failures = jnp.where(found.inertia < (1 - 1e-3) * best.inertia, 0, failures + 1)
+        best = jax.tree.map(functools.partial(jnp.where, found.inertia >= best.inertia), best, found)
+        start = swap.propose(jax.random.fold_in(swap_key, number), best, clean, weights, jnp.minimum(failures / 3, 2.0))
+        return best, start, failures, number + 1
+
+    seed_key, run_key, swap_key = jax.random.split(key, 3)
+    seeds = seeding.seeds(seed_key, clean, weights, k)
+    start = lloyd.blank(seeds, len(x)), seeds, jnp.array(0), jnp.array(0)
+    return jax.lax.while_loop(lambda state: (state[2] < patience) & (state[0].inertia > 0), attempt, start)[0]
 
 
 @functools.partial(jax.jit, static_argnames=("k", "restarts", "spherical"))
+@on_any_mesh
 def fit(
     key: Array,
     x: ArrayLike,
@@ -115,31 +82,47 @@ def fit(
     *,
     weights: ArrayLike | None = None,
     spherical: bool = False,
-    restarts: int = 1,
+    restarts: int | None = None,
     max_iterations: int = 100,
-    tolerance: float = 3e-4,
+    tolerance: float | None = None,
 ) -> Clustering:
-    """Clusters the rows of `x`, until a pass lowers the inertia by less than `tolerance` of itself."""
-    x, weights = points.checked(x, weights)
-    if spherical:
-        x = points.normalize(x)
-        weights = jnp.where(jnp.any(x != 0, axis=1), weights, 0)
+    """Clusters the rows of `x`: k-means++ seeds, Lloyd's algorithm, and swaps of centres to leave its local minima.
 
-    def measure(centers: Centers, iterations: Array, before: Array) -> tuple[Clustering, Stats]:
-        stats, (labels, _) = _sweep(centers, x, weights)
-        inertia = stats.inertia.sum()
-        return Clustering(
-            centers, labels, inertia, stats.mass, iterations, before - inertia <= tolerance * inertia
-        ), stats
+    A large problem does that on a sample, carries on with small batches, and ends with Lloyd's algorithm on all rows.
+    It runs under `jit`, `vmap` and `grad`. To `grad` the result is a constant; `assign` has gradients.
 
-    def run(key: Array) -> Clustering:
-        def step(state: tuple[Clustering, Stats]) -> tuple[Clustering, Stats]:
-            last, stats = state
-            centers = update(jax.random.fold_in(key, last.iterations), last.centers, stats, spherical=spherical)
-            return measure(centers, last.iterations + 1, last.inertia)
+    Args:
+        key: A PRNG key.
+        x: One point in each row. Integers and half precision are read as float32, a chunk at a time.
+        k: The number of clusters, at most the number of rows. Static under `jit`.
+        weights: How much each row counts, 0 or more.
+        spherical: Whether to scale rows and centres to length 1. Zero rows then count for nothing. Static.
+        restarts: How many runs to keep the best of. By default 1, or up to 4 if the problem is tiny. Static.
+        max_iterations: The most passes in one run of Lloyd's algorithm.
+        tolerance: A run stops when moving the centres would save less than this share of the inertia. By default
+            1e-5, or 5e-4 for a large problem.
+    """
+    x, weights = _prepared(x, weights, spherical)
+    k = points.checked_k(k, x)
+    size = _sample_size(k, x.shape[1])
+    restarts = min(1 + _cheap_rows(k, x.shape[1]) // (32 * len(x)), 4) if restarts is None else restarts
+    if restarts < 1:
+        raise InputError(f"restarts must be at least 1, not {restarts}.")
 
-        start = measure(init(key, x, k, weights=weights, spherical=spherical), jnp.array(0), jnp.array(jnp.inf))
-        return jax.lax.while_loop(lambda s: ~s[0].converged & (s[0].iterations < max_iterations), step, start)[0]
+    def small(key: Array) -> Clustering:
+        enough = _SMALL_TOLERANCE if tolerance is None else tolerance
+        return _search(key, x, weights, k, spherical, max_iterations, enough)
 
+    def large(key: Array) -> Clustering:
+        sample_key, key = jax.random.split(key)
+        sample = seeding.sample(sample_key, x, weights, size)
+        centers = _search(key, *sample, k, spherical, max_iterations, _LARGE_TOLERANCE).centers
+        centers = minibatch.improve(centers, x, weights, spherical)
+        enough = _LARGE_TOLERANCE if tolerance is None else tolerance
+        return lloyd.run(key, centers, x, weights, spherical, max_iterations, enough)
+
+    run = large if len(x) > 2 * size else small
+    if restarts == 1:
+        return run(key)
     runs = jax.lax.map(run, jax.random.split(key, restarts))
     return jax.tree.map(lambda field: field[jnp.argmin(runs.inertia)], runs)

@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int
 
 from vcjax.cluster import kmeans, points
 from vcjax.cluster.points import Centers, Points, Weights
+from vcjax.cluster.sharding import on_any_mesh
 
 __all__ = ["Merged", "davies_bouldin", "greedy"]
 
@@ -48,6 +49,7 @@ def _index(centers: Centers, spreads: Float[Array, " k"], sizes: Int[Array, " k"
 
 
 @jax.jit
+@on_any_mesh
 def davies_bouldin(centers: Centers, x: ArrayLike) -> Float[Array, " k"]:
     """DB(k) of each cluster: low if it is tight and far from the others, NaN if no point is nearest to it.
 
@@ -68,6 +70,7 @@ def _cores(labels: Array, distances: Array, sizes: Array) -> tuple[Float[Array, 
 
 
 @jax.jit
+@on_any_mesh
 def greedy(centers: Centers, x: ArrayLike, *, overlap: float = 0.2, small: float = 0.001) -> Merged:
     """Merges clusters as the authors' code does: the best cluster left absorbs those that overlap it, and so on.
 

@@ -1,4 +1,4 @@
-"""Weighted points: checking them, and visiting them a chunk at a time."""
+"""Weighted points: checking them, measuring them, and visiting them a chunk at a time."""
 
 import operator
 from collections.abc import Callable
@@ -16,7 +16,8 @@ Weights = Float[Array, " n"]
 Centers = Float[Array, "k dim"]
 Total = TypeVar("Total")
 
-CHUNK = 2048
+# On a CPU a chunk and its distances should stay in cache. An accelerator needs more rows to be kept busy.
+_CPU_CHUNK, _ACCELERATOR_CHUNK = 2048, 32768
 
 
 def checked(x: ArrayLike, weights: ArrayLike | None) -> tuple[Points, Weights]:
@@ -25,7 +26,7 @@ def checked(x: ArrayLike, weights: ArrayLike | None) -> tuple[Points, Weights]:
     if x.ndim != 2 or x.shape[1] == 0:
         raise InputError(f"x must have shape (points, dimensions), not {x.shape}.")
     dtype = working_dtype(x)
-    weights = jnp.ones(len(x), dtype) if weights is None else jnp.asarray(weights, dtype)
+    weights = jnp.ones_like(x, dtype, shape=len(x)) if weights is None else jnp.asarray(weights, dtype)
     if weights.shape != (len(x),):
         raise InputError(f"weights must have shape ({len(x)},), one for each point, not {weights.shape}.")
     return x, weights
@@ -57,7 +58,7 @@ def normalize(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     """Unit vectors along the last axis. A zero vector stays zero, and has a zero gradient."""
     x = x.astype(working_dtype(x))
     squared = jnp.sum(x * x, axis=-1, keepdims=True)
-    return jnp.where(squared == 0, 0, x * jax.lax.rsqrt(jnp.where(squared == 0, 1, squared)))
+    return x * jnp.where(squared == 0, 0, jax.lax.rsqrt(nonzero(squared)))
 
 
 def directions(x: Points, weights: Weights) -> tuple[Points, Weights]:
@@ -76,25 +77,52 @@ def dots(a: Float[Array, "*n dim"], b: Float[Array, "k dim"]) -> Float[Array, "*
     return jnp.matmul(a, b.T, precision="highest")
 
 
+def middle(centers: Centers) -> Float[Array, " dim"]:
+    """An origin among the centres. About a distant one, distances by matrix product would lose all their digits."""
+    return centers[jnp.argmin(jnp.sum((centers - centers.mean(axis=0)) ** 2, axis=1))]
+
+
 def squared_distances(x: Points, centers: Centers) -> Float[Array, "n k"]:
-    """By one matrix product, taken about a point among the centres: far from the origin it would lose all digits."""
-    origin = centers[jnp.argmin(jnp.sum((centers - centers.mean(axis=0)) ** 2, axis=1))]
+    origin = middle(centers)
     x, centers = x - origin, centers - origin
     return jnp.maximum(jnp.sum(x**2, axis=1)[:, None] + jnp.sum(centers**2, axis=1) - 2 * dots(x, centers), 0)
 
 
-def sweep(visit: Callable[..., tuple[Total, Any]], *arrays: Array) -> tuple[Total, Any]:
-    """Calls `visit(*rows) -> (total, per_row)` on each chunk of rows. Sums the totals and joins the rest."""
-    n = len(arrays[0])
-    if n <= CHUNK:
-        return visit(*arrays)
-    chunks = (n - 1) // CHUNK
-    head = n - chunks * CHUNK
+def argmin(scores: Float[Array, "n k"]) -> Array:
+    """The first lowest column of each row. XLA vectorises these two reductions on a CPU, but not `jnp.argmin`."""
+    k = scores.shape[1]
+    columns = jnp.where(scores == scores.min(axis=1, keepdims=True), jnp.arange(k, dtype=scores.dtype), k - 1)
+    return columns.min(axis=1).astype(jnp.int32)
 
-    def step(total: Total, start: Array) -> tuple[Total, Any]:
-        more, rows = visit(*(jax.lax.dynamic_slice_in_dim(a, start, CHUNK) for a in arrays))
-        return jax.tree.map(jnp.add, total, more), rows
 
-    total, first = visit(*(a[:head] for a in arrays))
-    total, rest = jax.lax.scan(step, total, head + CHUNK * jnp.arange(chunks))
-    return total, jax.tree.map(lambda a, b: jnp.concatenate([a, b.reshape(-1, *b.shape[2:])]), first, rest)
+def sweep(visit: Callable[..., tuple[Total, Any]], x: Points, weights: Weights, *more: Array) -> tuple[Total, Any]:
+    """Calls `visit(x, weights, *more) -> (total, per_row)` on chunks of rows. Sums the totals and joins the rest."""
+    n, size = len(x), _CPU_CHUNK if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNK
+    if n <= size:
+        return visit(x, weights, *more)
+    chunks = -(-n // size)
+    size = -(-n // chunks)
+    overlap = chunks * size - n
+
+    def take(array: Array, chunk: Array) -> Array:
+        if overlap:
+            return jax.lax.dynamic_slice_in_dim(array, jnp.maximum(chunk * size - overlap, 0), size)
+        # A chunk of every so-manyth row has an equal part on each device, if the rows are sharded.
+        return array.reshape(size, chunks, *array.shape[1:])[:, chunk]
+
+    def join(rows: Array) -> Array:
+        if overlap:
+            return jnp.concatenate([rows[0, : size - overlap], rows[1:].reshape(-1, *rows.shape[2:])])
+        return rows.swapaxes(0, 1).reshape(n, *rows.shape[2:])
+
+    def visit_chunk(chunk: Array) -> tuple[Total, Any]:
+        once = (chunk > 0) | (jnp.arange(size) < size - overlap)
+        return visit(take(x, chunk), jnp.where(once, take(weights, chunk), 0), *(take(a, chunk) for a in more))
+
+    def step(total: Total, chunk: Array) -> tuple[Total, Any]:
+        part, rows = visit_chunk(chunk)
+        return jax.tree.map(jnp.add, total, part), rows
+
+    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(visit_chunk, jnp.array(0))[0])
+    total, rows = jax.lax.scan(step, nothing, jnp.arange(chunks))
+    return total, jax.tree.map(join, rows)

@@ -22,6 +22,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.cluster import kmeans, points, sphere
 from vcjax.cluster.points import Centers, Points, Weights
+from vcjax.cluster.sharding import on_any_mesh
 from vcjax.cluster.sphere import log_normalizer
 from vcjax.errors import InputError
 
@@ -29,7 +30,7 @@ __all__ = ["Info", "Mixture", "Stats", "collect_stats", "fit", "init", "log_norm
 
 Concentration = float | Literal["shared", "per_component"]
 
-_MAX_CONCENTRATION = 1e5
+MAX_CONCENTRATION = 1e5
 
 
 @jax.tree_util.register_dataclass
@@ -106,6 +107,7 @@ def _linear_form(mixture: Mixture) -> tuple[Centers, Float[Array, " k"]]:
 
 
 @functools.partial(jax.jit, static_argnames="hard")
+@on_any_mesh
 def collect_stats(mixture: Mixture, x: ArrayLike, *, weights: ArrayLike | None = None, hard: bool = False) -> Stats:
     """One batch's share of an E-step. Give padding a weight of 0. With `hard`, a point has one component only."""
     x, weights = points.checked(x, weights)
@@ -133,7 +135,7 @@ def update(
     stats: Stats,
     *,
     concentration: Concentration = "per_component",
-    max_concentration: float = _MAX_CONCENTRATION,
+    max_concentration: float = MAX_CONCENTRATION,
 ) -> Mixture:
     """The M-step (Eq. 3, for a batch). A component that drew no weight keeps its mean. See `fit` for the options."""
     shares = stats.mass / points.nonzero(stats.mass.sum())
@@ -156,22 +158,11 @@ def update(
     return Mixture(means, jnp.broadcast_to(kappa, shares.shape), jnp.log(jnp.maximum(shares, 1e-30)))
 
 
-@functools.partial(jax.jit, static_argnames=("k", "concentration"))
-def init(
-    key: Array,
-    x: ArrayLike,
-    k: int,
-    *,
-    weights: ArrayLike | None = None,
-    concentration: Concentration = "per_component",
-    max_concentration: float = _MAX_CONCENTRATION,
+@functools.partial(jax.jit, static_argnames="concentration")
+def from_clustering(
+    clustering: kmeans.Clustering, *, concentration: Concentration, max_concentration: float
 ) -> Mixture:
-    """A start for EM: spherical k-means from k-means++ seeds, with one concentration for all components.
-
-    In many dimensions a lone seed is too poor a mean: EM would freeze about it within a step or two.
-    """
-    x, weights = jax.lax.stop_gradient(points.checked(x, weights))
-    clustering = kmeans.fit(key, x, k, weights=weights, spherical=True)
+    """The mixture that a spherical clustering stands for, with one concentration for all components."""
     # Between unit vectors, cosine = 1 - squared distance / 2.
     cosine = 1 - clustering.inertia / points.nonzero(2 * clustering.mass.sum())
     stats = Stats(clustering.mass, cosine * clustering.mass[:, None] * clustering.centers, jnp.zeros(()))
@@ -180,14 +171,32 @@ def init(
     return update(blank, stats, concentration=concentration, max_concentration=max_concentration)
 
 
+def init(
+    key: Array,
+    x: ArrayLike,
+    k: int,
+    *,
+    weights: ArrayLike | None = None,
+    concentration: Concentration = "per_component",
+    max_concentration: float = MAX_CONCENTRATION,
+) -> Mixture:
+    """A start for EM: spherical k-means from k-means++ seeds, with one concentration for all components.
+
+    In many dimensions a lone seed is too poor a mean: EM would freeze about it within a step or two.
+    """
+    clustering = kmeans.fit(key, x, k, weights=weights, spherical=True, restarts=1)
+    return from_clustering(clustering, concentration=concentration, max_concentration=max_concentration)
+
+
 @functools.partial(jax.jit, static_argnames=("concentration", "hard"))
+@on_any_mesh
 def refine(
     mixture: Mixture,
     x: ArrayLike,
     *,
     weights: ArrayLike | None = None,
     concentration: Concentration = "per_component",
-    max_concentration: float = _MAX_CONCENTRATION,
+    max_concentration: float = MAX_CONCENTRATION,
     hard: bool = False,
     max_iterations: int = 150,
     tolerance: float = 1e-3,
@@ -221,7 +230,7 @@ def fit(
     *,
     weights: ArrayLike | None = None,
     concentration: Concentration = "per_component",
-    max_concentration: float = _MAX_CONCENTRATION,
+    max_concentration: float = MAX_CONCENTRATION,
     hard: bool = False,
     max_iterations: int = 150,
     tolerance: float = 1e-3,

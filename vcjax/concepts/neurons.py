@@ -20,6 +20,7 @@ from jaxtyping import Array, Bool, Float
 
 from vcjax.cluster import kmeans, points
 from vcjax.cluster.points import Centers, Points, Weights
+from vcjax.cluster.sharding import on_any_mesh
 
 __all__ = ["State", "Stats", "VCNeurons", "collect_stats", "fit", "init", "update"]
 
@@ -117,6 +118,7 @@ def _optimizer(learning_rate: ArrayLike, channels: int) -> optax.GradientTransfo
 
 
 @functools.partial(jax.jit, static_argnames="k")
+@on_any_mesh
 def init(key: Array, x: ArrayLike, k: int, *, weights: ArrayLike | None = None) -> State:
     """Neurons at k-means++ seeds. From random weights, most would never win a feature."""
     centers = kmeans.init(key, x, k, weights=weights, spherical=True)
@@ -124,6 +126,7 @@ def init(key: Array, x: ArrayLike, k: int, *, weights: ArrayLike | None = None) 
 
 
 @functools.partial(jax.jit, static_argnames="hard")
+@on_any_mesh
 def collect_stats(
     centers: Centers,
     x: ArrayLike,
@@ -159,6 +162,7 @@ def update(state: State, stats: Stats, *, learning_rate: float = _LEARNING_RATE)
 
 
 @functools.partial(jax.jit, static_argnames=("k", "hard", "steps", "batch_size"))
+@on_any_mesh
 def fit(
     key: Array,
     x: ArrayLike,

@@ -1,0 +1,35 @@
+"""Online k-means: the centres move after every small batch, and so many times in one pass."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from vcjax.cluster import points
+from vcjax.cluster.points import Centers, Points, Weights
+
+_BATCH = 2048
+_STEPS = 96
+_FIRST_FORGETTING, _LAST_FORGETTING = 1.0, 0.05
+
+
+def improve(centers: Centers, x: Points, weights: Weights, spherical: bool) -> Centers:
+    """Each centre follows a running mean of its points, whose memory grows from one batch to many."""
+    k = len(centers)
+    size = min(max(_BATCH, 8 * k), len(x))
+    stride = len(x) // size
+    origin = points.middle(centers)
+
+    def step(number: Array, state: tuple[Centers, Array]) -> tuple[Centers, Array]:
+        centers, memory = state
+        rows = number % stride + stride * jnp.arange(size)
+        batch = points.widened(x[rows], weights[rows]) - origin
+        labels = points.argmin(jnp.sum(centers**2, axis=1) / 2 - points.dots(batch, centers))
+        mass = jax.ops.segment_sum(weights[rows], labels, k)
+        summed = jax.ops.segment_sum(weights[rows, None] * batch, labels, k)
+        forgetting = _FIRST_FORGETTING * (_LAST_FORGETTING / _FIRST_FORGETTING) ** (number / _STEPS)
+        memory = (1 - forgetting) * memory + mass
+        centers += (summed - mass[:, None] * centers) / points.nonzero(memory)[:, None]
+        return points.normalize(centers + origin) - origin if spherical else centers, memory
+
+    moved = jax.lax.fori_loop(0, _STEPS, step, (centers - origin, jnp.zeros(k, centers.dtype)))[0]
+    return moved + origin
