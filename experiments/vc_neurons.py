@@ -1,0 +1,13 @@
+"""Section 4.3: vc-neurons trained with the backbone and a classifier collapse, unless features repel each other.
+
+vcjax run --config=experiments/vc_neurons.py --workdir runs/vc-neurons
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config(mode: str = "") -> ConfigDict:
+    config = ConfigDict({"experiment": {"kind": "vc_neurons", "data": "../shared/data/head-bench"}})
+    if mode == "quick":
+        config.experiment.update(data="", concepts=4, side=32, steps=3)
+    return config
