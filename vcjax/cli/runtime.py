@@ -37,7 +37,7 @@ def start_jax(args: argparse.Namespace) -> None:
 
     from vcjax.pipeline.cache import compilation_folder
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(compilation_folder()))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 

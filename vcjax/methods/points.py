@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from vcjax.geometry import Lattice, peaks
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods.base import PartMaps, Sample, TrainingSet
+from vcjax.methods.base import AnyArray, PartMaps, Sample, TrainingSet
 
 _VIEWS_PER_BATCH = 8
 _MOST_NEGATIVES = 256
@@ -20,13 +20,13 @@ UPSAMPLING = 4
 class Points(NamedTuple):
     """The (row, column) and the part of some cells. Padding has part -1."""
 
-    cells: Int[np.ndarray, "*views points 2"]
-    parts: Int[np.ndarray, "*views points"]
+    cells: Int[AnyArray, "*views points 2"]
+    parts: Int[AnyArray, "*views points"]
 
 
 class Batch(NamedTuple):
-    features: Float[np.ndarray, "views rows columns channels"]
-    valid: Bool[np.ndarray, "views rows columns"]
+    features: Float[AnyArray, "views rows columns channels"]
+    valid: Bool[AnyArray, "views rows columns"]
     positives: Points
     negatives: Points
 

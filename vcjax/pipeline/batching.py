@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import dataclasses
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -40,8 +41,8 @@ def buckets(views: Sequence[View]) -> list[Bucket]:
     batches = []
     for size, indices in sorted(by_size.items()):
         # One view already fills a processor's matrix units, and more would only overflow its cache.
-        each = 1 if jax.default_backend() == "cpu" else max(_CELLS_PER_ACCELERATOR * CELL**2 // np.prod(size), 1)
-        length = int(each) * jax.local_device_count()
+        each = 1 if jax.default_backend() == "cpu" else max(_CELLS_PER_ACCELERATOR * CELL**2 // math.prod(size), 1)
+        length = each * jax.local_device_count()
         batches += [Bucket(indices[start : start + length], length, size) for start in range(0, len(indices), length)]
     return batches
 

@@ -66,7 +66,7 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
     seed = convert("seed", values.pop("seed", 0), int)
     require_range("seed", seed, 0, 2**32 - 1)
     method = convert("method", values.pop("method", ""), str)
-    kinds = {**_SECTIONS, **catalog.sections(method), **(extra or {})}
+    kinds: dict[str, Any] = {**_SECTIONS, **catalog.sections(method), **(extra or {})}
     fields = {f"{name}.{field.name}" for name, kind in kinds.items() for field in dataclasses.fields(kind)}
     for field in values.keys() - fields:
         close = difflib.get_close_matches(field, [*fields, "seed", "method"], n=1)

@@ -73,7 +73,7 @@ class PartDetector:
         why = {}
         if explain:
             shown = np.flatnonzero(peaks.scores >= self.threshold)
-            why = dict(zip(shown, explanations.explain(self.finder, view, peaks.select(shown)), strict=True))
+            why = dict(zip(shown.tolist(), explanations.explain(self.finder, view, peaks.select(shown)), strict=True))
         names, boxes = list(self.parts), view.to_photo(peaks.boxes.astype(float)).round(2).tolist()
         hidden = peaks.hidden
         if not np.isnan(hidden).all():

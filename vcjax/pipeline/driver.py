@@ -67,7 +67,8 @@ class Driver:
             try:
                 stored = checkpoint.load(path)
                 leaves, tree = jax.tree.flatten(state)
-                state = tree.unflatten(stored[str(i)] if np.size(leaf) else leaf for i, leaf in enumerate(leaves))
+                leaves = [stored[str(index)] if np.size(leaf) else leaf for index, leaf in enumerate(leaves)]
+                state = jax.tree.unflatten(tree, leaves)
             except Exception as error:  # Orbax reports damage with many types.
                 log.warning("Ignoring the damaged checkpoint %s (%s).", path, type(error).__name__)
                 damaged.append(path)

@@ -7,14 +7,14 @@ import runpy
 import typing
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
 from vcjax.errors import InputError
 
 # A config file, a ConfigDict, or a mapping whose keys may be dotted.
-Overrides = str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | None
+Overrides: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | None
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {bool: "True or False", int: "a whole number", float: "a finite number", str: "text"}
@@ -24,7 +24,7 @@ def flatten(overrides: Overrides) -> dict[str, Any]:
     """The values that `overrides` sets, by dotted field name."""
     if isinstance(overrides, str | os.PathLike):
         overrides = _run_file(os.fspath(overrides))
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in (overrides or {}).items():
         if isinstance(value, Mapping | ConfigDict) and "." not in name:
             flat |= {f"{name}.{field}": inner for field, inner in value.items()}

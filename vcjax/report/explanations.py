@@ -53,7 +53,7 @@ def _draw_cues(axes: Axes, detection: Detection) -> None:
         axes.add_patch(Rectangle(tuple(cell[:2]), *box_ops.sizes(cell), fill=False, color=_SUPPORT, lw=1.6 * strength))
         axes.plot(*np.stack([box_ops.centers(cell), box_ops.centers(box)]).T, color=_SUPPORT, lw=strength, alpha=0.6)
     off = box_ops.centers(np.reshape([cue.box for cue in detection.explanation.switched_off], (-1, 4)))
-    axes.scatter(*off.T, s=9, marker="x", color=_OFF, linewidths=0.7)
+    axes.scatter(off[:, 0], off[:, 1], s=9, marker="x", color=_OFF, linewidths=0.7)
     axes.add_patch(Rectangle(tuple(box[:2]), *box_ops.sizes(box), fill=False, color=_PART, lw=2, zorder=5))
 
 

@@ -24,7 +24,7 @@ def category_ids(dataset: Dataset, model_parts: Mapping[str, Id]) -> dict[str, I
 
 
 def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> Result:
-    result = {
+    result: Result = {
         "image_id": example.id,
         "category_id": ids[detection.part],
         "bbox": _xywh(detection.box),

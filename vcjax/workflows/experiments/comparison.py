@@ -59,7 +59,7 @@ def run(config: Config, options: Options, folder: Path) -> Section:
     peer = [_rank(datasets[name], _read_peer(options.peer, name, datasets[name])) for name, _ in tests if options.peer]
 
     rankings: dict[str, list[list[dict[str, Ranking]]]] = collections.defaultdict(list)  # By row, seed and column.
-    losses = collections.defaultdict(list)
+    losses: dict[str, list[float]] = collections.defaultdict(list)
     for method in options.methods:
         for seed in options.seeds:
             for row, detector in _variants(method, benchmark.trained(method, seed), options.supporting):
