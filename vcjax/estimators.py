@@ -203,7 +203,8 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
                 start, x, weights=weights, hard=self.hard, max_iterations=self.max_iter, tolerance=self.tol, **rule
             )
         )
-        self.means_, self.concentrations_ = np.float64(mixture.means), np.array(mixture.concentrations, np.float64)
+        self.means_ = np.array(mixture.means, np.float64)
+        self.concentrations_ = np.array(mixture.concentrations, np.float64)
         self.weights_ = normalize(np.exp([mixture.log_weights], dtype=np.float64), "l1")[0]
         self.lower_bound_, self.n_iter_ = float(info.log_likelihood), int(info.iterations)
         self.converged_ = bool(info.converged)

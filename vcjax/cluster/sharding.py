@@ -26,7 +26,7 @@ def on_any_mesh(function: Callable[Arguments, Result]) -> Callable[Arguments, Re
             return function(*args, **kwargs)
 
         def call(arrays: dict[int, Any]) -> Result:
-            args, kwargs = tree.unflatten(arrays.get(place, leaf) for place, leaf in enumerate(leaves))
+            args, kwargs = jax.tree.unflatten(tree, [arrays.get(place, leaf) for place, leaf in enumerate(leaves)])
             return function(*args, **kwargs)
 
         mesh = meshes[0]

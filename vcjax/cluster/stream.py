@@ -59,7 +59,7 @@ def _batches(read: Reader, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]
             yield np.concatenate(waiting), np.ones(size, np.float32)
             waiting, count = [piece[room:].copy()], count - size
     if count:
-        yield np.pad(np.concatenate(waiting), [(0, size - count), (0, 0)]), np.float32(np.arange(size) < count)
+        yield np.pad(np.concatenate(waiting), [(0, size - count), (0, 0)]), (np.arange(size) < count).astype(np.float32)
 
 
 def _sample(key: Array, read: Reader, size: int) -> np.ndarray:
