@@ -4,6 +4,8 @@
 
 Car-bench has no azimuths, so a viewpoint is which of three parts show, from left to right. For PASCAL3D+ add
 --config.data.object=car --config.experiment.data=pascal3d:ROOT --config.experiment.markers="()".
+
+Its time and result have not been measured.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """Section 4.4 on car-bench: concepts of pool3, pool4 and pool5 as detectors, from 100 training photos.
 
 vcjax run --config=experiments/concept_layers.py --workdir runs/layers
+
+Its time and result have not been measured.
 """
 
 from ml_collections import ConfigDict

@@ -3,6 +3,8 @@
 vcjax run --config=experiments/concept_pictures.py --workdir runs/pictures
 
 For all three layers of Fig. 6 add --config.experiment.layers=pool3,pool4,pool5.
+
+38 CPU-seconds from cached features. The threshold of Fig. 16 is 0.69.
 """
 
 from ml_collections import ConfigDict
