@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
-from vcjax.voting import evidence, offsets, votes
+from vcjax.voting import evidence, offsets, selection, votes
 
 ROWS, COLUMNS, CONCEPTS, PARTS, BINS, REACH, SIDE = 5, 7, 4, 2, 10, 2.5, 5
 OFFSETS = list(itertools.product(range(-2, 3), repeat=2))
@@ -96,5 +96,21 @@ def test_scores_and_their_ballots(seed):
 
 def test_blurring_is_a_gaussian_filter():
     counts = np.random.default_rng(0).poisson(1, (9, 9)).astype(float)
-    expected = scipy.ndimage.gaussian_filter(counts, 0.7, mode="constant", truncate=12)
+    expected = scipy.ndimage.gaussian_filter(counts, 0.7, mode="constant", radius=3)
     np.testing.assert_allclose(offsets.frequencies(counts, blur=0.7), expected / expected.sum(), rtol=1e-4)
+
+
+def test_voters_are_ranked_by_the_fisher_ratio_of_their_sum():
+    rng = np.random.default_rng(0)
+    mixing = rng.random((6, 6))
+    high, low = rng.random((40, 6)) @ mixing + rng.random(6), rng.random((90, 6)) @ mixing
+
+    def ratio(team):
+        at_part, elsewhere = high[:, team].sum(axis=1), low[:, team].sum(axis=1)
+        return (at_part.mean() - elsewhere.mean()) / math.sqrt(at_part.var() + elsewhere.var() + 1e-3)
+
+    team = []
+    while len(team) < 6:
+        team.append(max(set(range(6)) - set(team), key=lambda voter: ratio([*team, voter])))
+    padded = [(np.vstack([cast, np.ones(6)]), np.append(np.zeros(len(cast), int), -1)) for cast in (high, low)]
+    assert selection.order(*(selection.moments(*points, 1) for points in padded)).tolist() == [team]

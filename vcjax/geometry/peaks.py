@@ -1,24 +1,40 @@
 """From a map of scores to a few detections: upsampling, local maxima and non-maximum suppression."""
 
+import math
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.geometry import boxes as box_ops
 
 
+def gaussian(length: int, deviation: float) -> Float[np.ndarray, "length length"]:
+    """The matrix that smooths an axis, taking all beyond its ends for zero. It reaches three deviations."""
+    steps = np.arange(-length + 1, length)
+    kernel = np.exp(-0.5 * (steps / deviation) ** 2) * (abs(steps) <= math.ceil(3 * deviation))
+    return (kernel / kernel.sum())[np.arange(length)[:, None] - np.arange(length) + length - 1].astype(np.float32)
+
+
 def upsample(
-    scores: Float[Array, "rows columns maps"], valid: Bool[Array, "rows columns"], factor: int
+    scores: Float[Array, "rows columns maps"], valid: Bool[Array, "rows columns"], factor: int, *, blur: float = 0
 ) -> Float[Array, "fine_rows fine_columns maps"]:
     """Cubic interpolation onto a lattice `factor` times as fine, with -inf in the padding.
 
     `valid` is a rectangle at the top left. Its edge is repeated outwards, so the padding changes nothing.
+    `blur` first smooths the scores with a Gaussian of that deviation, in cells.
     """
     rows, columns, maps = scores.shape
-    reach = 2  # Of the cubic kernel, in cells.
+    reach = 2 + math.ceil(3 * blur)  # Of the cubic kernel and the Gaussian, in cells.
     row = jnp.clip(jnp.arange(-reach, rows + reach), 0, valid[:, 0].sum() - 1)
     column = jnp.clip(jnp.arange(-reach, columns + reach), 0, valid[0].sum() - 1)
-    fine = jax.image.resize(scores[row][:, column], (len(row) * factor, len(column) * factor, maps), "cubic")
+    scores = scores[row][:, column]
+    if blur:
+        scores = jnp.einsum(
+            "ai,ijm,bj->abm", gaussian(len(row), blur), scores, gaussian(len(column), blur), precision="highest"
+        )
+    fine = jax.image.resize(scores, (len(row) * factor, len(column) * factor, maps), "cubic")
     inside = slice(reach * factor, -reach * factor)
     return jnp.where(valid.repeat(factor, 0).repeat(factor, 1)[..., None], fine[inside, inside], -jnp.inf)
 

@@ -96,9 +96,10 @@ def part_maps(
     valid: Bool[Array, "n rows columns"],
     lattice: Lattice,
     sizes: Float[Array, "parts 2"],
+    blur: float = 0,
 ) -> PartMaps:
     """Interpolates scores between the cells, and puts a box of each part's usual size at each position."""
-    fine = jax.vmap(lambda scores, valid: peaks.upsample(scores, valid, UPSAMPLING))(scores, valid)
+    fine = jax.vmap(lambda scores, valid: peaks.upsample(scores, valid, UPSAMPLING, blur=blur))(scores, valid)
     lattice = Lattice(lattice.stride / UPSAMPLING, lattice.receptive_field)
     boxes = box_ops.around(jnp.asarray(lattice.centers(*fine.shape[1:3]))[:, :, None], sizes)
     return PartMaps(fine, jnp.broadcast_to(boxes, (*fine.shape, 4)), lattice)

@@ -6,6 +6,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.voting import offsets
 
+__all__ = ["count", "distribution", "log_ratio"]
+
 # No unit feature is farther from the mean of a cluster that it resembles at all.
 LARGEST_DISTANCE = 2.0
 
@@ -39,11 +41,8 @@ def count(
     return counts.at[parts[:, None], jnp.arange(num_concepts), found].add((parts >= 0)[:, None] * 1.0)
 
 
-def distribution(counts: Float[Array, "*pairs bins"], *, blur: float = 0) -> Float[Array, "*pairs bins"]:
-    """F+ or F-, as the mass in each bin. `blur` is a Gaussian's deviation, in bins."""
-    if blur:
-        steps = jnp.arange(counts.shape[-1])
-        counts = jnp.matmul(counts, jnp.exp(-0.5 * ((steps[:, None] - steps) / blur) ** 2), precision="highest")
+def distribution(counts: Float[Array, "*pairs bins"]) -> Float[Array, "*pairs bins"]:
+    """F+ or F-, as the mass in each bin."""
     return counts / jnp.maximum(counts.sum(axis=-1, keepdims=True), 1e-12)
 
 

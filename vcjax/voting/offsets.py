@@ -7,6 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax.geometry.peaks import gaussian
+
+__all__ = ["count", "frequencies", "neighbourhoods"]
+
 
 def pad(
     distances: Float[Array, "rows columns concepts"], valid: Bool[Array, "rows columns"], radius: int
@@ -57,8 +61,7 @@ def count(
 def frequencies(counts: Float[Array, "*pairs side side"], *, blur: float = 0) -> Float[Array, "*pairs side side"]:
     """The frequency maps Fr, which sum to 1. `blur` is a Gaussian's deviation, in cells."""
     if blur:
-        steps = jnp.arange(counts.shape[-1])
-        kernel = jnp.exp(-0.5 * ((steps[:, None] - steps) / blur) ** 2)
+        kernel = gaussian(counts.shape[-1], blur)
         counts = jnp.einsum("ai,...ij,jb->...ab", kernel, counts, kernel, precision="highest")
     return counts / jnp.maximum(counts.sum(axis=(-2, -1), keepdims=True), 1e-12)
 

@@ -8,6 +8,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.voting import evidence, offsets
 
+__all__ = ["Voters", "ballots", "elect", "scores"]
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -31,13 +33,17 @@ def elect(
     reference: Float[Array, "parts concepts bins"],
     *,
     count: int = 45,
+    concepts: Int[Array, "parts voters"] | None = None,
     beta: float = 0.7,
     miss_rate: float = 0.05,
     epsilon: float = 1e-7,
 ) -> Voters:
-    """Chooses each part's supporting concepts from the pairs' Fr, F+ and F-. U is a uniform offset's frequency."""
+    """Each part's voters, from the pairs' Fr, F+ and F-. U is a uniform offset's frequency.
+
+    They are the given `concepts`, or else the `count` that fire least often where the part is absent.
+    """
     fires = evidence.firing(target, miss_rate=miss_rate)
-    concepts = evidence.supporting(fires, reference, count)
+    concepts = evidence.supporting(fires, reference, count) if concepts is None else concepts
     appearance = jnp.where(fires, (1 - beta) * evidence.log_ratio(target, reference, epsilon=epsilon), -jnp.inf)
     spatial = jnp.where(offsets.neighbourhoods(frequency), beta * jnp.log(frequency * frequency[0, 0].size), -jnp.inf)
     chosen = jnp.arange(len(concepts))[:, None], concepts
@@ -75,7 +81,10 @@ def ballots(
     """
     side = voters.spatial.shape[-1]
     spatial = voters.spatial[part].reshape(-1, side * side).T
-    seen = offsets.window(_appearance(voters, distances, valid)[:, :, part], cell, side // 2).reshape(spatial.shape)
+    near = offsets.window(offsets.pad(distances, valid, side // 2), cell, side // 2)
+    near = near.reshape(side * side, -1)[:, voters.concepts[part]]
+    bins = evidence.bin_of(near, voters.appearance.shape[-1])
+    seen = jnp.where(near < jnp.inf, voters.appearance[part][jnp.arange(near.shape[1]), bins], -jnp.inf)
     votes = jnp.maximum((seen + spatial).max(axis=0), 0)
     offset = jnp.where(votes > 0, (seen + spatial).argmax(axis=0), spatial.argmax(axis=0))
     return votes, cell + side // 2 - jnp.stack(jnp.divmod(offset, side), axis=-1)
