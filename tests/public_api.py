@@ -10,11 +10,16 @@ from vcjax.pipeline.config import resolve
 from vcjax.pipeline.fields import flatten
 
 RECORD = Path(__file__).with_suffix(".txt")
-PACKAGES = ["aog", "backbones", "cluster", "concepts", "data", "estimators", "geometry", "methods", "metrics", "voting"]
+PACKAGES = (
+    "annotate aog backbones cluster concepts concepts.neurons data data.vehicles estimators geometry methods metrics "
+    "report.concepts voting"
+)
 
 
 def surface():
-    modules = [importlib.import_module(f"vcjax{name}") for name in ["", *(f".{package}" for package in PACKAGES)]]
+    modules = [
+        importlib.import_module(f"vcjax{name}") for name in ["", *(f".{package}" for package in PACKAGES.split())]
+    ]
     lines = [line for module in modules for line in describe(module.__name__, module)]
     lines += [f"config {field}" for field in flatten(resolve().to_dict())]
     (commands,) = cli._parser()._subparsers._group_actions

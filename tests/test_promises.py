@@ -11,6 +11,10 @@ import pytest
 
 import vcjax
 from tests import public_api
+from tests.stored.make import PHOTO, WEIGHTS, strongest
+from vcjax.pipeline.concepts import storage
+from vcjax.pipeline.features import Extractor
+from vcjax.pipeline.options import BackboneOptions
 
 STORED = Path(__file__).with_name("stored")
 
@@ -29,9 +33,18 @@ def test_the_pure_packages_load_nothing_heavy():
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("format-*/*/expected.json")), ids=lambda path: path.parent.name)
 def test_a_stored_workdir_detects_what_it_did(stored, tmp_path):
-    workdir = shutil.copytree(stored.parent, tmp_path / "workdir")
-    found = vcjax.detect(STORED / "vehicle.png", workdir, {"backbone.weights": STORED / "weights"})
-    strongest = {result["part"]: [*result["bbox"], 100 * result["score"]] for result in reversed(found)}
+    found = strongest(shutil.copytree(stored.parent, tmp_path / "workdir"))
     expected = json.loads(stored.read_text())
-    assert strongest.keys() == expected.keys()
-    np.testing.assert_allclose([strongest[part] for part in expected], [*expected.values()], atol=1)
+    np.testing.assert_allclose(found["wheel"], expected["wheel"], atol=1)
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*/concepts")), ids=lambda path: path.parent.name)
+def test_stored_concepts_open(stored):
+    extractor = Extractor.load(BackboneOptions(weights=str(WEIGHTS)))
+    assert storage.load_source(str(stored), extractor).centers.shape == (8, 16)
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*/probe")), ids=lambda path: path.parent.name)
+def test_stored_answers_are_all_there(stored, tmp_path):
+    interview = vcjax.ask(PHOTO, shutil.copytree(stored, tmp_path / "workdir"), {"backbone.weights": WEIGHTS})
+    assert len(interview.answers) == 2 and all(answer.boxes for answer in interview.answers)

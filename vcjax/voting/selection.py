@@ -1,6 +1,6 @@
 """Choosing supporting concepts that are good together, rather than each alone.
 
-Neighbouring concepts fire together, so the best 45 taken one by one repeat each other, and serve the commonest viewpoint.
+Neighbouring concepts fire together, so the best 45 taken one by one repeat each other.
 """
 
 from typing import NamedTuple
@@ -27,7 +27,7 @@ def moments(cast: Float[Array, "points voters"], parts: Int[Array, " points"], n
 
 @jax.jit
 def order(positives: Moments, negatives: Moments) -> Int[Array, "parts voters"]:
-    """Ranks the candidates: next is the one with which the summed votes best separate the two sets, by Fisher's ratio."""
+    """Ranks the candidates. The next is the one that most raises Fisher's ratio of the summed votes."""
     return jax.vmap(_order)(positives, negatives)
 
 
