@@ -12,7 +12,7 @@ LATTICES = (Lattice(8, 40), Lattice(16, 80))
 CHANNELS = 3
 REACH = {14: 2, 7: 1}
 # Strong enough that every term decides some choice.
-WEIGHTS = Weights(deformation=9, pair=6, spatial=5, unannotated=2, closeness=1, frequency=1, neighbors=2)
+WEIGHTS = Weights(deformation=9, pair=6, spatial=5, unannotated=2, closeness=1, frequency=1, depth=1, neighbors=2)
 
 
 def random_responses(rng, *objects):

@@ -23,14 +23,14 @@ def brute_force(template, layers):
         above = picks
         for (score, move, active), u in zip(picks, np.flatnonzero(patterns.valid), strict=False):
             position = patterns.lattice.to_pixels(patterns.centers[u]) + move
-            chosen.append((score, position + patterns.displacements[u], active))
+            chosen.append((score, position + patterns.displacements[u], active, patterns.lattice.stride))
     centers = np.stack(np.meshgrid(*[np.arange(0, SIDE, 0.5)] * 2), axis=-1).reshape(-1, 2)
     total = 0
-    for score, vote, active in chosen:
+    for score, vote, active, stride in chosen:
         error = np.minimum(((centers - vote) ** 2).sum(1), WEIGHTS.truncation**2) if active else WEIGHTS.truncation**2
-        total = total + score - WEIGHTS.spatial * error / WEIGHTS.length**2
-    score = total.max() / len(chosen) + WEIGHTS.frequency * np.log(template.count)
-    return score, centers[total.argmax()], [score for score, _, _ in chosen]
+        total = total + stride * (score - WEIGHTS.spatial * error / WEIGHTS.length**2)
+    score = total.max() / sum(stride for *_, stride in chosen) + WEIGHTS.frequency * np.log(template.count)
+    return score, centers[total.argmax()], [score for score, *_ in chosen]
 
 
 @pytest.mark.parametrize("seed", range(4))

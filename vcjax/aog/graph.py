@@ -25,6 +25,7 @@ class Weights:
         unannotated: lambda_unant, on how well a pattern responds on all objects.
         closeness: lambda_close, on the squared distance from a pattern to its template.
         frequency: On the logarithm of how many annotations a template has, in its score. The paper has no such term.
+        depth: A pattern counts in proportion to its layer's stride, raised to this power. In the paper all count alike.
         length: The unit of distance, in pixels. The paper gives none, and in pixels its weights forbid all movement.
         neighbors: How many patterns of the layer above a pattern is paired with.
     """
@@ -38,6 +39,7 @@ class Weights:
     unannotated: float = 5.0
     closeness: float = 0.4
     frequency: float = 0.0
+    depth: float = 0.0
     length: float = 70.0
     neighbors: int = 15
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Int8
 
 from vcjax.aog.graph import DEFAULT_WEIGHTS, Patterns, Template, Weights, reach
 from vcjax.aog.responses import Responses, decode, is_active
@@ -98,86 +99,95 @@ def choose_template(
 @functools.partial(jax.jit, static_argnames="weights")
 def parse_branch(template: Template, responses: Sequence[Responses], *, weights: Weights = DEFAULT_WEIGHTS) -> Branch:
     """Parses objects with one template. Objects go one by one, since each one's work fits in a processor's cache."""
-    return jax.lax.map(lambda one: _parse_object(template, one, weights), tuple(responses))
+    units = [_gather_units(patterns, layer.codes) for patterns, layer in zip(template.layers, responses, strict=True)]
+    shapes = [layer.codes.shape[-2:] for layer in responses]
+    return jax.lax.map(lambda codes: _parse_object(template, codes, shapes, weights), units)
 
 
-def _parse_object(template: Template, responses: Sequence[Responses], weights: Weights) -> Branch:
+def _parse_object(
+    template: Template, codes: Sequence[Array], shapes: Sequence[tuple[int, int]], weights: Weights
+) -> Branch:
     # The pair term looks at the layer above, so layers are parsed from the deepest down.
     layers: list[Units] = []
     above = None
-    for patterns, layer in zip(template.layers[::-1], responses[::-1], strict=True):
-        units = _choose_units(patterns, layer, above, weights)
+    for patterns, own, shape in zip(template.layers[::-1], codes[::-1], shapes[::-1], strict=True):
+        units = _choose_units(patterns, own, shape, above, weights)
         above = (units.positions - patterns.lattice.to_pixels(patterns.centers), units.active)
         layers.insert(0, units)
 
     units = jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *layers)
-    valid = jnp.concatenate([patterns.valid for patterns in template.layers])
+    shares = jnp.concatenate([patterns.valid * patterns.lattice.stride**weights.depth for patterns in template.layers])
+    shares /= jnp.maximum(shares.sum(), 1e-9)
     votes = units.positions + jnp.concatenate([patterns.displacements for patterns in template.layers])
-    height, width = (int(cells * responses[0].lattice.stride) for cells in responses[0].codes.shape[-2:])
-    center, errors = _place(votes, units.active, height, width, weights.truncation)
+    height, width = (int(cells * template.layers[0].lattice.stride) for cells in shapes[0])
+    center, errors = _place(votes, shares * units.active, height, width, weights.truncation)
     scores = units.scores - weights.spatial * errors / weights.length**2  # Eq. 3
-    score = jnp.where(valid, scores, 0).sum() / jnp.maximum(valid.sum(), 1) + weights.frequency * jnp.log(
-        template.count
-    )
+    score = (shares * scores).sum() + weights.frequency * jnp.log(template.count)
     return Branch(score, boxes.clip(boxes.around(center, template.size), width, height), tuple(layers))
 
 
-def _choose_units(patterns: Patterns, layer: Responses, above: tuple[Array, Array] | None, weights: Weights) -> Units:
+def _steps(rows: int, columns: int) -> Int[np.ndarray, "units 2"]:
+    """From a pattern's centre to each of its units, as (x, y) in cells."""
+    down, across = np.mgrid[-reach(rows) : reach(rows) + 1, -reach(columns) : reach(columns) + 1]
+    return np.stack([across.ravel(), down.ravel()], axis=-1)
+
+
+def _gather_units(patterns: Patterns, codes: Array) -> Int8[Array, "objects patterns units"]:
+    """Off the map this reads the nearest unit, which `_choose_units` rules out."""
+    rows, columns = codes.shape[-2:]
+    cells = (patterns.centers[:, None] + _steps(rows, columns)).clip(0, np.array([columns - 1, rows - 1]))
+    places = (patterns.channels[:, None] * rows + cells[..., 1]) * columns + cells[..., 0]
+    return codes.reshape(len(codes), -1).at[:, places].get(mode="promise_in_bounds")
+
+
+def _choose_units(
+    patterns: Patterns, codes: Array, shape: tuple[int, int], above: tuple[Array, Array] | None, weights: Weights
+) -> Units:
     """Each pattern's OR node. `above` is how far each pattern of the layer above moved, and whether it is active."""
-    codes, cells, in_range = _candidates(patterns, layer.codes)
-    moves = [(cells[axis] - patterns.centers[:, axis, None]) * layer.lattice.stride for axis in (0, 1)]
+    steps = _steps(*shape)
+    x, y = (patterns.centers[:, axis, None] + steps[:, axis] for axis in (0, 1))
+    moves = np.float32(steps * patterns.lattice.stride)
     responses = decode(codes, weights.inactive)
-    scores = weights.response * responses - weights.deformation * (moves[0] ** 2 + moves[1] ** 2) / weights.length**2
+    scores = weights.response * responses - weights.deformation * np.square(moves).sum(-1) / weights.length**2
     if above is not None:
         scores -= weights.pair * _mean_strain(moves, patterns.neighbors, *above) / weights.length
-    scores = jnp.where(in_range, scores, -jnp.inf)
-    best = jnp.arange(len(scores)), scores.argmax(axis=1)
-    positions = layer.lattice.to_pixels(jnp.stack([cells[0][best], cells[1][best]], axis=-1))
-    return Units(positions, scores[best], responses[best], is_active(codes[best]) & patterns.valid)
+    scores = jnp.where((x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0]), scores, -jnp.inf)
+    best = scores.argmax(axis=1)
+    code, score = (values[jnp.arange(len(best)), best] for values in (codes, scores))
+    positions = patterns.lattice.to_pixels(patterns.centers + jnp.asarray(steps)[best])
+    return Units(positions, score, decode(code, weights.inactive), is_active(code) & patterns.valid)
 
 
-def _candidates(patterns: Patterns, codes: Array) -> tuple[Array, tuple[Array, Array], Array]:
-    """The code and (column, row) of the units round each pattern, as (patterns, units), and which are in its range."""
-    rows, columns = codes.shape[-2:]
-    reach_x, reach_y = reach(columns), reach(rows)
-    width, height = 2 * reach_x + 1, 2 * reach_y + 1
-    # At an edge of the map the window moves inwards, and then holds units that are out of range.
-    left = (patterns.centers[:, 0] - reach_x).clip(0, columns - width)
-    top = (patterns.centers[:, 1] - reach_y).clip(0, rows - height)
-    windows = jax.vmap(lambda *start: jax.lax.dynamic_slice(codes, start, (1, height, width)).ravel())
-    down, across = jnp.divmod(jnp.arange(height * width), width)
-    x, y = left[:, None] + across, top[:, None] + down
-    in_range = (jnp.abs(x - patterns.centers[:, :1]) <= reach_x) & (jnp.abs(y - patterns.centers[:, 1:]) <= reach_y)
-    return windows(patterns.channels, top, left), (x, y), in_range
+def _mean_strain(moves: np.ndarray, neighbors: Array, moves_above: Array, active_above: Array) -> Array:
+    """How far each unit has moved relative to its pattern's neighbours. A silent neighbour has no say.
+
+    All patterns have the same moves to choose from, so each neighbour's distances are taken once, and then shared.
+    """
+    paired = (neighbors[..., None] == jnp.arange(len(moves_above))).sum(1)
+    distances = jnp.sqrt((moves[:, 0] - moves_above[:, :1]) ** 2 + (moves[:, 1] - moves_above[:, 1:]) ** 2)
+    shares = paired * active_above / jnp.maximum(paired.sum(1, keepdims=True), 1)
+    return jnp.matmul(shares, distances, precision="highest")
 
 
-def _mean_strain(moves: Sequence[Array], neighbors: Array, moves_above: Array, active_above: Array) -> Array:
-    """How far each unit has moved relative to its pattern's neighbours. A silent neighbour has no say."""
-    paired = neighbors >= 0
-    counts = paired & active_above[neighbors]
-    theirs = moves_above[neighbors]
-    total = jnp.zeros_like(moves[0], jnp.float32)
-    for k in range(neighbors.shape[1]):  # Unrolled, this fuses into one pass; a third axis would be written out.
-        squared = (moves[0] - theirs[:, k, :1]) ** 2 + (moves[1] - theirs[:, k, 1:]) ** 2
-        total += counts[:, k, None] * jnp.sqrt(squared)
-    return total / jnp.maximum(paired.sum(1, keepdims=True), 1)
-
-
-def _place(votes: Array, active: Array, height: int, width: int, truncation: float) -> tuple[Array, Array]:
-    """The AND node's centre (Eq. 4), and each vote's truncated squared error. A silent pattern's vote is wrong."""
+def _place(votes: Array, shares: Array, height: int, width: int, truncation: float) -> tuple[Array, Array]:
+    """The AND node's centre (Eq. 4), and each vote's truncated squared error. A vote with no share is wrong."""
+    x, y = jax.lax.optimization_barrier((votes[:, 0], votes[:, 1]))
 
     def errors(centers: Array) -> Array:
-        squared = (votes[:, 0] - centers[..., :1]) ** 2 + (votes[:, 1] - centers[..., 1:]) ** 2
-        return jnp.where(active, jnp.minimum(squared, truncation**2), truncation**2)
+        return jnp.minimum((x - centers[..., :1]) ** 2 + (y - centers[..., 1:]) ** 2, truncation**2)
 
-    grid = jnp.asarray(_SEARCH.centers(-(-height // 16), -(-width // 16)).reshape(-1, 2))
-    _, starts = jax.lax.top_k(-errors(grid).sum(-1), min(_STARTS, len(grid)))
+    def summed(values: Array, factors: Array) -> Array:
+        """Over the votes, by their shares. On a CPU, a product is several times quicker than `sum`."""
+        return jnp.matmul(values.astype(jnp.float32), factors * shares[:, None], precision="highest")
 
     def climb(_: int, centers: Array) -> Array:
         """The mean of the votes in reach never has a larger truncated error."""
-        near = (errors(centers) < truncation**2)[..., None]
-        return centers + jnp.where(near, votes - centers[:, None], 0).sum(1) / jnp.maximum(near.sum(1), 1)
+        totals = summed(errors(centers) < truncation**2, jnp.column_stack([votes, ones]))
+        return jnp.where(totals[:, 2:] > 0, totals[:, :2] / jnp.maximum(totals[:, 2:], 1e-9), centers)
 
+    ones = jnp.ones((len(votes), 1))
+    grid = jnp.asarray(_SEARCH.centers(-(-height // 16), -(-width // 16)).reshape(-1, 2))
+    _, starts = jax.lax.top_k(-summed(errors(grid), ones)[:, 0], min(_STARTS, len(grid)))
     centers = jax.lax.fori_loop(0, _CLIMBS, climb, grid[starts])
-    center = centers[errors(centers).sum(-1).argmin()]
-    return center, errors(center)
+    center = centers[summed(errors(centers), ones).argmin()]
+    return center, jnp.where(shares > 0, errors(center), truncation**2)

@@ -59,18 +59,19 @@ def _describe(cells: Cells, boxes: Float[Array, "boxes 4"]) -> Float[Array, "box
 
 def _fit_box(cells: Cells, heat: Array) -> Array:
     """Adaptive moments: a Gaussian window moves to the mass under it and takes on its spread, until the two agree."""
-    points = jnp.stack(cells.centers)
+    x, y = cells.centers
+    points, powers = jnp.stack([x, y]), jnp.stack([jnp.ones_like(x), x, y, x**2, y**2])
     center = points[:, jnp.where(cells.valid, _smoothed(cells, heat), -1).argmax()]
     peak = jnp.where((jnp.abs(points - center[:, None]) <= 1).all(0), heat, 0).max()
     mass = jnp.where(cells.valid, (heat - _FLOOR * peak).clip(1e-9), 0)
 
     def adapt(_: int, window: tuple[Array, Array]) -> tuple[Array, Array]:
         center, spread = window
-        seen = mass * jnp.exp(-jnp.square((points - center[:, None]) / spread[:, None]).sum(0) / 2)
-        seen /= seen.sum()
-        center = (seen * points).sum(1)
+        seen = mass * jnp.exp(-(((x - center[0]) / spread[0]) ** 2 + ((y - center[1]) / spread[1]) ** 2) / 2)
+        sums = jnp.matmul(powers, seen, precision="highest")  # On a CPU, one product is quicker than five sums.
+        center = sums[1:3] / sums[0]
         # A matching window halves the variance that is seen through it, and a cell has a variance of its own.
-        return center, jnp.sqrt(2 * ((seen * jnp.square(points - center[:, None])).sum(1) + 1 / 12))
+        return center, jnp.sqrt(2 * ((sums[3:] / sums[0] - center**2).clip(0) + 1 / 12))
 
     center, spread = jax.lax.fori_loop(0, _STEPS, adapt, (center, jnp.full(2, _FIRST_SPREAD)))
     return jnp.concatenate([center - _HALF_SIDE * spread, center + _HALF_SIDE * spread])

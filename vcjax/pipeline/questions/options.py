@@ -35,6 +35,7 @@ class GraphOptions:
         unannotated: lambda_unant, on how well a pattern responds on all objects. The paper has 5.
         closeness: lambda_close, on a pattern's distance from the part. The paper has 0.4.
         frequency: How much a template gains from having more answers. The paper has 0.
+        depth: A pattern counts in proportion to its layer's stride, raised to this power. The paper has 0.
         patterns: The most patterns that a template takes from one layer. Parsing time grows with it.
     """
 
@@ -42,9 +43,11 @@ class GraphOptions:
     unannotated: float = 0.3
     closeness: float = 8.0
     frequency: float = 0.3
+    depth: float = 1.0
     patterns: int = 48
 
     def __post_init__(self) -> None:
         for name in ("spatial", "unannotated", "closeness", "frequency"):
             require_range(f"aog.{name}", getattr(self, name), 0, 1000)
+        require_range("aog.depth", self.depth, 0, 4)
         require_range("aog.patterns", self.patterns, 1, 512)
