@@ -1,0 +1,164 @@
+"""Learned votes, on made-up features of an object whose every cell shows where on the object it is."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from vcjax.backbones import FeatureMap
+from vcjax.concepts import Dictionary, unit
+from vcjax.errors import InputError
+from vcjax.geometry import Lattice, boxes
+from vcjax.methods import Sample, TrainingSet, occluders, windows
+from vcjax.methods.learned_votes import LearnedVotes
+from vcjax.pipeline.driver import Driver
+
+LATTICE, SHAPE, OBJECT, CHANNELS = Lattice(16, 100), (9, 12), (5, 6), 96
+PATTERNS = np.random.default_rng(0).normal(size=(32, CHANNELS))
+BACKGROUND, OCCLUDER = 30, 31
+PATTERNS[:BACKGROUND] += np.random.default_rng(3).normal(size=CHANNELS)  # The cells of one object are somewhat alike.
+DICTIONARY = Dictionary(unit(PATTERNS[:OCCLUDER]))
+PARTS = np.array([[12, 10, 36, 34], [45, 30, 95, 70]], np.float32)  # From the object's corner; off the cells' centres.
+METHOD = LearnedVotes(steps=200)
+
+
+def scene(seed, *, hide=None, **changes):
+    """A view of the object. `hide` is the rows and columns of it that an occluder covers."""
+    rng = np.random.default_rng(seed)
+    top, left = rng.integers(np.subtract(SHAPE, OBJECT) + 1)
+    patterns = np.full(SHAPE, BACKGROUND)
+    on_object = patterns[top : top + OBJECT[0], left : left + OBJECT[1]]
+    on_object[:] = np.arange(30).reshape(OBJECT)
+    if hide:
+        on_object[hide] = OCCLUDER
+    features = (PATTERNS[patterns] + 0.3 * rng.normal(size=(*SHAPE, CHANNELS))).astype(np.float16)
+    corner = 16.0 * np.array([left, top, left, top])
+    fields = {"labelled": np.ones(2, bool), "ignored": np.zeros((0, 4)), "photo": seed} | changes
+    object_box = corner + np.array([0, 0, 96, 80])
+    return Sample(SHAPE, lambda: features, PARTS + corner, np.arange(2), object_box=object_box, **fields)
+
+
+def feature_map(*maps):
+    return FeatureMap(np.stack(maps), np.ones((len(maps), *SHAPE), bool), LATTICE)
+
+
+def training_set(samples):
+    return TrainingSet(samples, LATTICE, 2, DICTIONARY)
+
+
+predict = jax.jit(METHOD.predict)
+
+
+@pytest.fixture(scope="module")
+def params():
+    return METHOD.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver())
+
+
+def peak(maps, part):
+    return np.unravel_index(np.argmax(maps.scores[0, ..., part]), SHAPE)
+
+
+@pytest.mark.parametrize("hide", [None, np.s_[:3, :3], np.s_[1:, 2:]], ids=["clear", "small hidden", "large hidden"])
+@pytest.mark.parametrize("seed", [100, 101, 102])
+def test_each_part_is_found_at_its_own_size_even_when_hidden(params, seed, hide):
+    sample = scene(seed, hide=hide)
+    maps = predict(params, DICTIONARY, feature_map(sample.read()))
+    for part in range(2):
+        at = (0, *peak(maps, part))
+        assert maps.scores[at][part] > -1
+        assert boxes.iou(np.asarray(maps.boxes[at]), sample.boxes)[part, part] > 0.7
+        assert boxes.iou(np.asarray(maps.objects[at])[None], sample.object_box[None]) > 0.7
+
+
+def test_cells_that_no_concept_explains_find_nothing_unless_the_gate_is_off(params):
+    strangers = [np.tile(np.random.default_rng(seed).normal(size=CHANNELS), (*SHAPE, 1)) for seed in (1, 2)]
+    features = [feature_map(stranger.astype(np.float16)) for stranger in strangers]
+    gated = [predict(params, DICTIONARY, each).scores for each in features]
+    assert gated[0].max() < -2
+    np.testing.assert_array_equal(*gated)
+    ungated = jax.jit(dataclasses.replace(METHOD, gate=False).predict)
+    assert not np.allclose(*(ungated(params, DICTIONARY, each).scores for each in features), atol=0.01)
+
+
+def test_the_occlusion_map_is_the_occluder(params):
+    clear, hidden = scene(100).read(), scene(100, hide=np.s_[1:4, 2:5]).read()
+    found = jax.jit(METHOD.occlusion)(params, DICTIONARY, feature_map(clear, hidden))
+    np.testing.assert_allclose(found, [np.zeros(SHAPE), (clear != hidden).any(-1)], atol=0.05)
+
+
+def test_padding_changes_nothing(params):
+    features = feature_map(scene(100, hide=np.s_[:2]).read())
+    margins = [(0, 0), (0, 3), (0, 4)]
+    values = np.pad(features.values, [*margins, (0, 0)], constant_values=7)
+    alone = predict(params, DICTIONARY, features)
+    padded = predict(params, DICTIONARY, FeatureMap(values, np.pad(features.valid, margins), LATTICE))
+    np.testing.assert_allclose(padded.scores[:, :9, :12], alone.scores, atol=1e-3)
+    np.testing.assert_allclose(padded.boxes[:, :9, :12], alone.boxes, atol=1e-2)
+    assert np.isneginf(padded.scores[:, 9:]).all() and np.isneginf(padded.scores[:, :, 12:]).all()
+
+
+def test_hiding_the_support_lowers_the_score_more_than_hiding_other_cells(params):
+    values = scene(100, hide=np.s_[1:, 2:]).read()
+    hidden = (values != scene(100).read()).any(-1)
+    at = peak(predict(params, DICTIONARY, feature_map(values)), 1)
+    evidence = jax.jit(METHOD.explain)(params, DICTIONARY, feature_map(values), np.array([1]), np.array([at]))
+    np.testing.assert_array_equal(evidence.switched_off[0], hidden)
+    assert not np.any(evidence.support[0][hidden])
+
+    def score_without(cells):
+        changed = values.reshape(-1, CHANNELS).copy()
+        changed[cells] = PATTERNS[OCCLUDER]
+        return predict(params, DICTIONARY, feature_map(changed.reshape(values.shape))).scores[(0, *at, 1)]
+
+    rng = np.random.default_rng(0)
+    at_random = np.mean([score_without(rng.choice(np.flatnonzero(~hidden), 12, replace=False)) for _ in range(8)])
+    ranked = np.argsort(-evidence.support[0].ravel())
+    assert score_without(ranked[:12]) < min(at_random, score_without(ranked[-12:]))
+
+
+def test_the_threshold_spares_new_photos_when_the_dictionary_has_memorised_the_old():
+    def photo(seed):  # Each has a look of its own.
+        values = scene(seed).read() + 0.9 * np.random.default_rng([1, seed]).normal(size=CHANNELS).astype(np.float16)
+        return dataclasses.replace(scene(seed), read=lambda: values)
+
+    samples = [photo(seed) for seed in range(8)]
+    memorised = Dictionary(unit(np.concatenate([sample.read().reshape(-1, CHANNELS) for sample in samples])))
+    fitted = occluders.fit(jax.random.key(0), TrainingSet(samples, LATTICE, 2, memorised), Driver())
+    new = feature_map(photo(50).read(), photo(51).read())
+    on_object = DICTIONARY.cosines(np.stack([scene(50).read(), scene(51).read()])).argmax(-1) != BACKGROUND
+    assert jax.jit(occluders.occlusion)(fitted, new)[on_object].mean() < 0.4
+
+
+def test_a_batch_depends_on_its_key_and_index_alone():
+    training = training_set([scene(seed) for seed in range(20)])
+    first, second, other = (windows.Sampler(jax.random.key(seed), training, hide=True) for seed in (0, 0, 1))
+    first(6)
+    jax.tree.map(np.testing.assert_array_equal, first(7), second(7))
+    assert not np.array_equal(first(7).kept, other(7).kept)
+    assert sorted(np.concatenate([first(index).photos for index in range(5)])) == sorted([*range(20)] * 2)
+
+
+def test_labels_follow_their_cells_into_the_window_and_an_empty_window_has_none():
+    draw = windows.Sampler(jax.random.key(0), training_set([scene(seed) for seed in range(20)]), hide=True)
+    checked = empty = 0
+    for batch in map(draw, range(20)):
+        for features, kept, corners, parts in zip(batch.features, batch.kept, *batch.labels[:2], strict=True):
+            column, row = np.floor(boxes.centers(corners[1])).astype(int)
+            assert parts.tolist() == ([0, 1] if kept.any() else [-1, -1])
+            empty += not kept.any()
+            if 0 <= row < SHAPE[0] and 0 <= column < SHAPE[1]:
+                assert np.argmax(PATTERNS @ features[row, column]) == 3 * 6 + 4
+                checked += 1
+    assert checked > 100 and empty
+
+
+def test_ignored_regions_cover_every_cell_that_they_touch():
+    training = training_set([scene(0, ignored=np.array([[-5.0, 20, 33, 40]]))])
+    ignored = windows.Sampler(jax.random.key(0), training)(0).labels.ignored[0]
+    assert np.argwhere(ignored).tolist() == [[row, column] for row in (1, 2) for column in (0, 1, 2)]
+
+
+def test_negative_steps_are_refused():
+    with pytest.raises(InputError, match=r"learned_votes\.steps"):
+        LearnedVotes(steps=-1)
