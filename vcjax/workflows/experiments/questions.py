@@ -26,7 +26,7 @@ from vcjax.pipeline.questions.oracle import Oracle
 from vcjax.pipeline.questions.pool import Subject, make_pool, subjects_of, true_boxes
 from vcjax.report import questions as report
 from vcjax.report.page import Section
-from vcjax.workflows.experiments.base import ExperimentOptions
+from vcjax.workflows.experiments.base import ExperimentOptions, drawn_vehicles
 from vcjax.workflows.inputs import read_data
 
 _MEAN_BOX = "mean_box"
