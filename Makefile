@@ -12,6 +12,9 @@ export DATA WORKDIR
 demo: $(VENV)/.runtime
 	$(VENV)/bin/vcjax demo $${DATA:+"$$DATA"} --workdir "$$WORKDIR" $(FLAGS)
 
+# The tests' time goes to compiling, which is five times as quick without XLA's optimisations.
+test: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0
+test: export OPENBLAS_NUM_THREADS = 1
 test: $(VENV)/.dev
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile $(FLAGS)
 

@@ -39,7 +39,8 @@ def describe(name, thing):
     own = {key for kind in thing.__mro__ if kind.__module__.startswith("vcjax") for key in vars(kind)}
     members = [member for member in {*own, *fields} if not member.startswith("_")]
     return [name] + [
-        f"{name}.{member}" + (signature(value) if inspect.isroutine(value := getattr(thing, member, None)) else "")
+        f"{name}.{member}"
+        + (signature(value) if callable(value := getattr(thing, member, None)) and inspect.isroutine(value) else "")
         for member in members
     ]
 

@@ -17,6 +17,8 @@ from tests import config_table
 from vcjax import cli
 from vcjax.backbones import hub
 from vcjax.cli import flags
+from vcjax.methods import learned_votes
+from vcjax.pipeline import batching
 from vcjax.pipeline.config import resolve
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -41,6 +43,9 @@ def commands(text):
 def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch):
     """A working folder with the names that the manual uses."""
     monkeypatch.setattr(hub, "fetch", lambda repository, filename: tiny_weights / filename)
+    monkeypatch.setattr(learned_votes, "_FEWEST_STEPS", 80)
+    monkeypatch.setattr(learned_votes, "_MOST_STEPS", 80)
+    monkeypatch.setattr(batching, "_padded", lambda pixels: 224 if pixels <= 224 else -(-pixels // 512) * 512)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(vehicles_data, "labelled")
     shutil.copytree(vehicles_data / "images", "new_photos")
@@ -84,7 +89,7 @@ def test_every_command_shown_has_real_flags_and_fields():
 
 def test_the_readmes_own_photos_and_the_api_page(newcomer, command, monkeypatch, tmp_path):
     for arguments in commands(blocks(CHECKOUT / "README.md", "sh")[1]):
-        short = ["--config.learned_votes.steps=150", "--config.train.views=1"] * (arguments[0] == "train")
+        short = ["--config.concepts.count=32", "--config.train.views=1"] * (arguments[0] == "train")
         assert command(*arguments, *short)[0] == 0
     main_job, own_method = blocks(CHECKOUT / "docs/api.md", "python")
     exec(main_job, {})
@@ -95,7 +100,7 @@ def test_the_readmes_own_photos_and_the_api_page(newcomer, command, monkeypatch,
 
 
 def test_the_demo_ends_by_naming_its_report(newcomer, command):
-    status, output, _ = command("demo", "--workdir", "demo", "--config.learned_votes.steps=150")
+    status, output, _ = command("demo", "--workdir", "demo")
     assert status == 0 and float(output.split("mAP ")[1].split()[0]) > 10
     assert Path(output.splitlines()[-1].removeprefix("Report: ")).read_text("utf-8").count("data:image/jpeg") >= 12
 

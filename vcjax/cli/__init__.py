@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"vcjax: {error.filename}: {error.strerror}" if error.filename else f"vcjax: {error}", file=sys.stderr)
         return 2 if isinstance(error, runtime.PATH_FAULTS) else 1
     except KeyboardInterrupt:
-        print("vcjax: Stopped. The same command carries on from here.", file=sys.stderr)
+        print("vcjax: Stopped. Finished work is kept for the next run.", file=sys.stderr)
         return 130
     return 0
 

@@ -52,6 +52,7 @@ class Config:
         return self.extra[catalog.section(self.method)]
 
 
+_PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir")
 _SECTIONS = {name: kind for name, kind in typing.get_type_hints(Config).items() if dataclasses.is_dataclass(kind)}
 
 
@@ -72,10 +73,12 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
         close = difflib.get_close_matches(field, [*fields, "seed", "method"], n=1)
         raise InputError(f"There is no config field {field!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
 
+    for field in _PATHS:  # A workdir is opened from other folders too.
+        if path := convert(field, values.get(field), str):
+            values[field] = Path(path).expanduser().absolute()
+
     sections = {name: _section(name, kind, values) for name, kind in kinds.items()}
     shared = {name: sections.pop(name) for name in _SECTIONS}
-    if weights := shared["backbone"].weights:  # A workdir is opened from other folders too.
-        shared["backbone"] = dataclasses.replace(shared["backbone"], weights=str(Path(weights).expanduser().absolute()))
     return Config(seed, method, **shared, extra=sections)
 
 
