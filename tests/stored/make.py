@@ -25,6 +25,16 @@ def strongest(workdir):
     return {result["part"]: [*result["bbox"], 100 * result["score"]] for result in reversed(found)}
 
 
+def drop_pictures(workdir):
+    """The report's sections are most of a workdir's size, and nothing derives from them."""
+    manifest = json.loads((workdir / "manifest.json").read_text())
+    for stage in manifest["stages"].values():
+        for name in [name for name in stage["files"] if name.endswith((".html", ".png"))]:
+            (workdir / stage["folder"] / name).unlink()
+            del stage["files"][name]
+    (workdir / "manifest.json").write_text(json.dumps(manifest, indent=1))
+
+
 def main(scratch):
     data = vehicles.write(scratch / "data", 6, seed=0).parent
     if not WEIGHTS.exists():
@@ -40,6 +50,7 @@ def main(scratch):
     for name in ("concepts", "learned_votes", "voting", "svm", "probe", "aog"):
         derived = shutil.ignore_patterns(".vcjax-*", "report.html")
         kept = shutil.copytree(scratch / name, HERE / f"format-{FORMAT_VERSION}" / name, ignore=derived)
+        drop_pictures(kept)
         if name != "concepts":
             (kept / "expected.json").write_text(json.dumps(strongest(kept)))
 
