@@ -4,6 +4,8 @@
 
 The graph's features take 16 GB of the cache. --config.experiment.methods=probe,mean_box leaves it out, and
 --config.experiment.aog_weights=FILE names local VGG-16 weights.
+
+Its time and result have not been measured.
 """
 
 from ml_collections import ConfigDict

@@ -3,6 +3,8 @@
     vcjax run --config=experiments/ask_wheels.py --workdir runs/ask-wheels
 
 It asks in active order once and in random order for each seed.
+
+Its time and result have not been measured.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """Section 4.3: vc-neurons trained with the backbone and a classifier collapse, unless features repel each other.
 
 vcjax run --config=experiments/vc_neurons.py --workdir runs/vc-neurons
+
+Its time and result have not been measured.
 """
 
 from ml_collections import ConfigDict

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 class Moments(NamedTuple):
     """Sums over some points of 1, of each candidate's vote, and of each pair's product. Those of several photos add."""
 
-    count: Float[Array, " parts"]
+    points: Float[Array, " parts"]
     first: Float[Array, "parts voters"]
     second: Float[Array, "parts voters voters"]
 
@@ -46,6 +46,6 @@ def _order(positives: Moments, negatives: Moments) -> Array:
 
 
 def _mean_and_covariance(moments: Moments) -> tuple[Array, Array]:
-    count = jnp.maximum(moments.count, 1)
+    count = jnp.maximum(moments.points, 1)
     mean = moments.first / count
     return mean, moments.second / count - jnp.outer(mean, mean)
