@@ -2,7 +2,8 @@
 
     vcjax run --config=experiments/explanations.py --workdir runs/comparison
 
-It reuses the models of experiments/comparison.py, if it has the same workdir. Its time and result have not been measured.
+It reuses the models of experiments/comparison.py, if it has the same workdir.
+Its time and result have not been measured.
 """
 
 from ml_collections import ConfigDict
