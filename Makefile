@@ -9,6 +9,8 @@ export DATA WORKDIR
 
 .PHONY: demo test test-gpu lint bench
 
+# Half of the demo's time goes to compiling, which XLA's older code generator does a third quicker.
+demo: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false
 demo: $(VENV)/.runtime
 	$(VENV)/bin/vcjax demo $${DATA:+"$$DATA"} --workdir "$$WORKDIR" $(FLAGS)
 

@@ -23,7 +23,7 @@ def crop(pixels, label):
 
 def test_every_part_is_there_and_large_enough_for_the_lattice(clear):
     assert {(example.photo.width, example.photo.height) for example in clear.examples} == {
-        (width, 224) for width in (384, 448, 512)
+        (width, 224) for width in (400, 448)
     }
     for example in clear.examples:
         assert sorted(part.name for part in example.parts) == sorted([*clear.parts, "wheel"])
