@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, Int8
 
 from vcjax.aog.graph import DEFAULT_WEIGHTS, Patterns, Template, Weights, reach
 from vcjax.aog.responses import Responses, decode, is_active
+from vcjax.arrays import AnyArray
 from vcjax.geometry import Lattice, boxes
 
 # The template's centre climbs to an optimum from each of the best points of this grid.
@@ -47,8 +48,8 @@ class Branch:
         layers: The units that it rests on, shallowest layer first.
     """
 
-    score: Float[Array, "*objects"]
-    box: Float[Array, "*objects 4"]
+    score: Float[AnyArray, "*objects"]
+    box: Float[AnyArray, "*objects 4"]
     layers: tuple[Units, ...]
 
 
@@ -64,10 +65,10 @@ class Parse:
         mirrored: Whether that template matched the object's mirror image.
     """
 
-    score: Float[Array, " objects"]
-    box: Float[Array, "objects 4"]
-    template: Int[Array, " objects"]
-    mirrored: Bool[Array, " objects"]
+    score: Float[AnyArray, " objects"]
+    box: Float[AnyArray, "objects 4"]
+    template: Int[AnyArray, " objects"]
+    mirrored: Bool[AnyArray, " objects"]
 
 
 def parse(
@@ -85,7 +86,7 @@ def parse(
 
 
 def choose_template(
-    scores: Float[Array, "templates 2 objects"], regions: Float[Array, "templates 2 objects 4"], *, width: float
+    scores: Float[AnyArray, "templates 2 objects"], regions: Float[AnyArray, "templates 2 objects 4"], *, width: float
 ) -> Parse:
     """The top OR node (Eq. 1 and 2), over each branch's parse of the objects and then of their mirror images."""
     xp = scores.__array_namespace__()  # NumPy's arrays stay NumPy's, so a growing graph compiles nothing.
@@ -100,7 +101,7 @@ def choose_template(
 def parse_branch(template: Template, responses: Sequence[Responses], *, weights: Weights = DEFAULT_WEIGHTS) -> Branch:
     """Parses objects with one template. Objects go one by one, since each one's work fits in a processor's cache."""
     units = [_gather_units(patterns, layer.codes) for patterns, layer in zip(template.layers, responses, strict=True)]
-    shapes = [layer.codes.shape[-2:] for layer in responses]
+    shapes = [(layer.codes.shape[-2], layer.codes.shape[-1]) for layer in responses]
     return jax.lax.map(lambda codes: _parse_object(template, codes, shapes, weights), units)
 
 
@@ -150,7 +151,7 @@ def _choose_units(
     responses = decode(codes, weights.inactive)
     scores = weights.response * responses - weights.deformation * np.square(moves).sum(-1) / weights.length**2
     if above is not None:
-        scores -= weights.pair * _mean_strain(moves, patterns.neighbors, *above) / weights.length
+        scores -= weights.pair * _mean_strain(np.asarray(moves), patterns.neighbors, *above) / weights.length
     scores = jnp.where((x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0]), scores, -jnp.inf)
     best = scores.argmax(axis=1)
     code, score = (values[jnp.arange(len(best)), best] for values in (codes, scores))

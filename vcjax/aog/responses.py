@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int8
 
+from vcjax.arrays import AnyArray
 from vcjax.geometry import Lattice
 
 STEP = 0.1
@@ -25,7 +26,7 @@ class Responses:
         lattice: Where the cells lie.
     """
 
-    codes: Int8[Array, "*objects channels rows columns"]
+    codes: Int8[AnyArray, "*objects channels rows columns"]
     lattice: Lattice = dataclasses.field(metadata={"static": True})
 
 

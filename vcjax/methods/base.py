@@ -5,7 +5,7 @@ Methods work in the *working frame*: the pixels of a view, in which an object's 
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import jax
 import numpy as np
@@ -18,8 +18,6 @@ from vcjax.geometry import Lattice
 # Arrays in nested dicts with string keys, which is what a checkpoint holds.
 Params = dict[str, Any]
 Tree = TypeVar("Tree")
-# A NumPy array while a batch is put together, and a JAX array once it is on the devices.
-AnyArray: TypeAlias = Any
 
 
 @dataclasses.dataclass(frozen=True)

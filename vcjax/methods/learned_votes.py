@@ -95,7 +95,7 @@ class LearnedVotes(Method):
 def _standardization(key: PRNGKeyArray, training: TrainingSet) -> Params:
     """The mean and deviation of unit features."""
     batches = map(windows.Sampler(key, training), range(_BATCHES_TO_STANDARDIZE))
-    cells = np.asarray(unit(np.concatenate([batch.features[batch.valid] for batch in batches])))
+    cells = np.asarray(unit(jnp.asarray(np.concatenate([batch.features[batch.valid] for batch in batches]))))
     return {"mean": cells.mean(0), "deviation": np.sqrt(cells.var(0).mean() + np.float32(1e-8))}
 
 

@@ -34,8 +34,8 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
     def add(sums: Array, index: int) -> Array:
         return _add_to_folds(sums, training.dictionary, driver.shard(draw(index)))
 
-    sums = jnp.zeros((_FOLDS, *training.dictionary.centers.shape))
-    sums = np.asarray(driver.loop("Averaging concepts", add, sums, batches))
+    zeros = jnp.zeros((_FOLDS, *training.dictionary.centers.shape))
+    sums = np.asarray(driver.loop("Averaging concepts", add, zeros, batches))
 
     measured = []
     for batch in map(draw, range(min(batches, _MOST_BATCHES_TO_MEASURE))):

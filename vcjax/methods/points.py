@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from vcjax.arrays import AnyArray
 from vcjax.geometry import Lattice, peaks
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods.base import AnyArray, PartMaps, Sample, TrainingSet
+from vcjax.methods.base import PartMaps, Sample, TrainingSet
 
 _VIEWS_PER_BATCH = 8
 _MOST_NEGATIVES = 256

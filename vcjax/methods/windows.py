@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from vcjax.arrays import AnyArray
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Sample, TrainingSet
 from vcjax.voting.supervision import Labels
@@ -36,10 +37,10 @@ class Batch(NamedTuple):
         photos: Which photo each view is of.
     """
 
-    features: Float[np.ndarray, "n rows columns channels"]
-    valid: Bool[np.ndarray, "n rows columns"]
-    kept: Bool[np.ndarray, "n rows columns"]
-    photos: Int[np.ndarray, " n"]
+    features: Float[AnyArray, "n rows columns channels"]
+    valid: Bool[AnyArray, "n rows columns"]
+    kept: Bool[AnyArray, "n rows columns"]
+    photos: Int[AnyArray, " n"]
     labels: Labels
 
 
@@ -85,7 +86,7 @@ class Sampler:
 
     def _cut(self, sample: Sample, corner: np.ndarray) -> Batch:
         """The window whose first (row, column) is `corner` of the view."""
-        cells = np.indices(self.shape) + corner[:, None, None]
+        cells = np.indices(tuple(self.shape)) + corner[:, None, None]
         valid = np.all((cells >= 0) & (cells < np.reshape(sample.shape, (2, 1, 1))), axis=0)
         values = sample.read()
         features = np.zeros((*self.shape, values.shape[-1]), values.dtype)
@@ -126,6 +127,6 @@ def _blank(random: np.random.Generator, cells: np.ndarray) -> np.ndarray:
     if kind > 1 - _EMPTY_VIEWS:
         return np.zeros_like(cells)
     frequencies = random.normal(0, _BLOB_FREQUENCY, (2, _BLOB_WAVES))
-    phases = np.stack(np.indices(cells.shape), axis=-1) @ frequencies + random.uniform(0, 2 * np.pi, _BLOB_WAVES)
+    phases = np.moveaxis(np.indices(cells.shape), 0, -1) @ frequencies + random.uniform(0, 2 * np.pi, _BLOB_WAVES)
     field = np.cos(phases).sum(-1)
     return cells & (field >= np.quantile(field[cells], random.uniform(_LEAST_BLANKED, _MOST_BLANKED)))

@@ -15,7 +15,7 @@ _PATCH = 64
 def plot_parse(parse: ParseExplanation) -> Figure:
     """Above, the box and its template's examples. Below, a column for each layer: its patterns, and what they find."""
     figure = Plot(max(1.55 * len(parse.layers), 9), 8.6)
-    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.7])
+    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.7], squeeze=False)[:, 0]
     pixels = parse.view.render()
     panels = top.subplots(1, 4)
     panels[0].imshow(pixels)

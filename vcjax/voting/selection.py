@@ -9,13 +9,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from vcjax.arrays import AnyArray
+
 
 class Moments(NamedTuple):
     """Sums over some points of 1, of each candidate's vote, and of each pair's product. Those of several photos add."""
 
-    points: Float[Array, " parts"]
-    first: Float[Array, "parts voters"]
-    second: Float[Array, "parts voters voters"]
+    points: Float[AnyArray, " parts"]
+    first: Float[AnyArray, "parts voters"]
+    second: Float[AnyArray, "parts voters voters"]
 
 
 def moments(cast: Float[Array, "points voters"], parts: Int[Array, " points"], num_parts: int) -> Moments:

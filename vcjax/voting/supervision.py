@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax.arrays import AnyArray
 from vcjax.geometry import boxes as box_ops
 from vcjax.voting.head import CELLS, Sizes, Votes
 
@@ -27,11 +28,11 @@ class Labels(NamedTuple):
         objects: The corners of each view's object; all zero if it has none.
     """
 
-    boxes: Float[Array, "n boxes 4"]
-    parts: Int[Array, "n boxes"]
-    labelled: Bool[Array, "n parts"]
-    ignored: Bool[Array, "n rows columns"]
-    objects: Float[Array, "n 4"]
+    boxes: Float[AnyArray, "n boxes 4"]
+    parts: Int[AnyArray, "n boxes"]
+    labelled: Bool[AnyArray, "n parts"]
+    ignored: Bool[AnyArray, "n rows columns"]
+    objects: Float[AnyArray, "n 4"]
 
 
 def on_parts(labels: Labels) -> Bool[Array, "n rows columns"]:

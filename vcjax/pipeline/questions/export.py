@@ -36,7 +36,9 @@ def _labels(example: Example, part: str, known: Knowledge) -> list[Label] | None
     for subject in subjects:
         if subject in answers:
             continue
-        labels += [Label(part, tuple(box), predicted=True) for box in known.predictions.get(subject.key, ())]
+        labels += [
+            Label(part, (x0, y0, x1, y1), predicted=True) for x0, y0, x1, y1 in known.predictions.get(subject.key, ())
+        ]
         if answers:  # The photo counts as labelled, so its other objects must not pass for negatives.
             labels.append(Label(part, subject.region, ignore=True))
     return labels if labels or answers else None

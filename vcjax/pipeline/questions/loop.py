@@ -162,7 +162,7 @@ class QuestionLoop:
         template: int | None = None,
         mirrored: bool = False,
     ) -> None:
-        photo, path = question.photo, question.photo.path and str(question.photo.path)
+        photo, path = question.photo, str(question.photo.path) if question.photo.path else None
         answer = Answer(photo.digest, photo.name, path, question.region, kind, boxes, template, mirrored)
         self._before_change()
         self._store.add(self.part, answer, revision=question.revision)

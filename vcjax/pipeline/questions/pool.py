@@ -29,7 +29,7 @@ class Subject:
 
 def subjects_of(example: Example, *, whole: bool) -> list[Subject]:
     """Each object of a photo; or the photo itself, if it has no object boxes or is wanted `whole`."""
-    crops = [] if whole else [label.box for label in example.objects if not label.ignore]
+    crops: list[Box | None] = [] if whole else [label.box for label in example.objects if not label.ignore]
     return [Subject(example.photo, View.of(example.photo, crop).crop) for crop in crops or [None]]
 
 

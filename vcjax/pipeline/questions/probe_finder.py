@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
+from vcjax.arrays import AnyArray
 from vcjax.methods.base import Params
 from vcjax.pipeline import batching
 from vcjax.pipeline.features import Extractor
@@ -87,7 +88,7 @@ class ProbeFinder:
         return Predictions(np.array(boxes), scores * has_area, templates, mirrored)
 
 
-def looks_of(blobs: Blobs, mean: np.ndarray) -> np.ndarray:
+def looks_of(blobs: Blobs, mean: AnyArray) -> np.ndarray:
     """How each photo's best candidate differs from the usual one, at unit length."""
     looks = np.asarray(blobs.descriptors[:, 0] - mean)
     return looks / np.linalg.norm(looks, axis=-1, keepdims=True).clip(1e-6)
