@@ -3,6 +3,9 @@
     vcjax run --config=experiments/comparison.py --workdir runs/comparison
 
 Add --config.experiment.peer=FOLDER for the results of experiments/peers/faster_rcnn.py.
+
+About 15 CPU-minutes from cached features at known scale; the unknown-scale column has not been timed.
+mAP from clear to 60-80% hidden: learned votes 96.1 to 69.7, voting 74.1 to 30.8, SVM 70.1 to 26.7.
 """
 
 from ml_collections import ConfigDict

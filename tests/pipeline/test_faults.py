@@ -125,7 +125,7 @@ def test_learned_votes_resume_exactly_after_a_signal(vehicles_data, workdir, cap
     uninterrupted = shutil.copytree(workdir, f"{workdir}-whole")
     vcjax.train(vehicles_data, uninterrupted, change)
     script = f"""
-import os, sys
+import os, signal, sys
 from vcjax import cli
 from vcjax.pipeline import driver
 
@@ -134,6 +134,7 @@ def save_then_stop(self, name, done, state, save=driver.Driver._save):
         save(self, name, done, state)
         os.kill(os.getpid(), {int(ending)})
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 driver.SECONDS_BETWEEN_CHECKPOINTS, driver.Driver._save = 0, save_then_stop
 sys.exit(cli.main(sys.argv[1:]))
 """
