@@ -59,8 +59,9 @@ def folders(tmp_path_factory, vehicles_data, tiny_weights):
     return one, many
 
 
-@pytest.mark.parametrize("method", ["voting", "learned_votes"])
-def test_detections_match_those_of_one_device(folders, method):
+# In pixels and in points of score. Gradient steps magnify rounding, which counting does not.
+@pytest.mark.parametrize(("method", "tolerance"), [("voting", 0.5), ("learned_votes", 1.0)])
+def test_detections_match_those_of_one_device(folders, method, tolerance):
     def strongest(folder):
         results = json.loads((folder / f"{method}.json").read_text())
         return {(r["image_id"], r["part"]): [*r["bbox"], 100 * r["score"]] for r in reversed(results)}
@@ -68,4 +69,4 @@ def test_detections_match_those_of_one_device(folders, method):
     one, many = map(strongest, folders)
     assert one.keys() == many.keys() and len(one) == 12 * 5
     # Sums in another order differ in their last bits, which now and then tips a tie between two peaks.
-    assert np.mean([np.allclose(one[key], many[key], atol=0.5) for key in one]) >= 0.95
+    assert np.mean([np.allclose(one[key], many[key], atol=tolerance) for key in one]) >= 0.95
