@@ -25,8 +25,7 @@ __all__ = ["Clustering", "Stats", "assign", "collect_stats", "fit", "init", "upd
 _CHEAP = 4e8
 _MOST_PATIENCE = 15
 _SMALL_TOLERANCE = 1e-5
-_SAMPLE_TOLERANCE = 5e-4
-_LARGE_TOLERANCE = 5e-5
+_LARGE_TOLERANCE = 5e-4
 
 
 def _cheap_rows(k: int, dim: int) -> int:
@@ -101,7 +100,7 @@ def fit(
         restarts: How many runs to keep the best of. By default 1, or up to 4 if the problem is tiny. Static.
         max_iterations: The most passes in one run of Lloyd's algorithm.
         tolerance: A run stops when moving the centres would save less than this share of the inertia. By default
-            1e-5, or 5e-5 for a large problem.
+            1e-5, or 5e-4 for a large problem.
     """
     x, weights = _prepared(x, weights, spherical)
     k = points.checked_k(k, x)
@@ -117,7 +116,7 @@ def fit(
     def large(key: Array) -> Clustering:
         sample_key, key = jax.random.split(key)
         sample = seeding.sample(sample_key, x, weights, size)
-        centers = _search(key, *sample, k, spherical, max_iterations, _SAMPLE_TOLERANCE).centers
+        centers = _search(key, *sample, k, spherical, max_iterations, _LARGE_TOLERANCE).centers
         centers = minibatch.improve(centers, x, weights, spherical)
         enough = _LARGE_TOLERANCE if tolerance is None else tolerance
         return lloyd.run(key, centers, x, weights, spherical, max_iterations, enough)

@@ -57,8 +57,13 @@ def widened(x: Points, weights: Weights) -> Points:
 def normalize(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     """Unit vectors along the last axis. A zero vector stays zero, and has a zero gradient."""
     x = x.astype(working_dtype(x))
-    squared = jnp.sum(x * x, axis=-1, keepdims=True)
-    return x * jnp.where(squared == 0, 0, jax.lax.rsqrt(nonzero(squared)))
+    return x * inverse_lengths(x)[..., None]
+
+
+def inverse_lengths(x: Float[Array, "*batch dim"]) -> Float[Array, "*batch"]:
+    """What scales each vector to length 1; 0 for a zero vector."""
+    squared = jnp.sum(x * x, axis=-1)
+    return jnp.where(squared == 0, 0, jax.lax.rsqrt(nonzero(squared)))
 
 
 def directions(x: Points, weights: Weights) -> tuple[Points, Weights]:

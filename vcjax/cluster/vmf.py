@@ -115,16 +115,20 @@ def collect_stats(mixture: Mixture, x: ArrayLike, *, weights: ArrayLike | None =
     scaled_means, biases = _linear_form(mixture)
 
     def visit(x: Points, weights: Weights) -> tuple[Stats, None]:
-        x, weights = points.directions(x, weights)
-        logits = points.dots(x, scaled_means) + biases
-        best = logits.max(axis=1)
+        # Scaling the logits rather than the points, and keeping components in rows, spares two copies of the chunk.
+        x = points.widened(x, weights)
+        scales = points.inverse_lengths(x)
+        weights = jnp.where(scales == 0, 0, weights)
+        logits = points.dots(scaled_means, x) * scales + biases[:, None]
+        best = logits.max(axis=0)
         if hard:
-            add = functools.partial(jax.ops.segment_sum, segment_ids=logits.argmax(axis=1), num_segments=len(biases))
-            return Stats(add(weights), add(weights[:, None] * x), jnp.sum(weights * best)), None
-        odds = jnp.exp(logits - best[:, None])
-        total = odds.sum(axis=1)
-        shares = odds * (weights / total)[:, None]
-        return Stats(shares.sum(axis=0), points.dots(shares.T, x.T), jnp.sum(weights * (best + jnp.log(total)))), None
+            add = functools.partial(jax.ops.segment_sum, segment_ids=logits.argmax(axis=0), num_segments=len(biases))
+            return Stats(add(weights), add((weights * scales)[:, None] * x), jnp.sum(weights * best)), None
+        odds = jnp.exp(logits - best)
+        total = odds.sum(axis=0)
+        mass = jnp.sum(odds * (weights / total), axis=1)
+        resultant = jnp.matmul(odds * (weights * scales / total), x, precision="highest")
+        return Stats(mass, resultant, jnp.sum(weights * (best + jnp.log(total)))), None
 
     return points.sweep(visit, x, weights)[0]
 
