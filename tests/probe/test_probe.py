@@ -83,12 +83,28 @@ def test_the_opening_question_lowers_the_variance_most():
 
 
 def test_later_questions_go_to_a_common_look_that_has_no_answer():
-    kinds = [0, 0, 0, 0, 1, 2, 2, 3, 3, 3]  # Answered, odd, common, and common but hardly the part.
-    gains = questions.coverage_gains(np.eye(4)[kinds], np.float32([1] * 7 + [0.1] * 3), np.arange(10) == 0)
-    np.testing.assert_allclose(gains, np.array([0, 0.1, 0.2, 0.03])[kinds], atol=1e-6)
+    kinds = np.array([0, 0, 0, 0, 1, 2, 2, 2, 3, 3, 3])  # Answered, odd, common, and common but hardly the part.
+    best = blobs.Blobs(np.float32([[0, 0, 3, 3]] * 11), np.where(kinds == 3, 0.1, 1.0), np.eye(4)[kinds])
+    gains = questions.refinement_gains(best, 1.0, np.arange(11) < 3)
+    assert kinds[np.argmax(gains)] == 2
+    assert kinds[np.argmin(gains)] == 3
+
+
+def test_a_later_question_gains_what_it_takes_off_the_variance():
+    rng = np.random.default_rng(0)
+    sizes, looks, asked = rng.uniform(1, 5, (9, 2)), rng.normal(size=(9, 4)), np.arange(9) < 2
+    best = blobs.Blobs(np.c_[np.zeros((9, 2)), sizes], np.ones(9), looks)
+    inputs = np.float64(refinement.inputs_of(best.boxes, looks, looks.mean(0), np.log(sizes).mean(0)))
+
+    def variance(seen):
+        return np.diag(inputs @ np.linalg.inv(inputs[seen].T @ inputs[seen] + 2 * np.eye(7)) @ inputs.T).mean()
+
+    falls = [variance([0, 1]) - variance([0, 1, index]) for index in range(9)]
+    np.testing.assert_allclose(questions.refinement_gains(best, 1.0, asked), falls, rtol=1e-3)
 
 
 def test_choosing_among_10_000_holds_no_square_matrix():
     n, array = 10_000, jax.ShapeDtypeStruct
-    lowered = questions.coverage_gains.lower(array((n, 64), "float32"), array((n,), "float32"), array((n,), bool))
+    best = blobs.Blobs(array((n, 4), "float32"), array((n,), "float32"), array((n, 257), "float32"))
+    lowered = questions.refinement_gains.lower(best, 1.0, array((n,), bool))
     assert lowered.compile().memory_analysis().temp_size_in_bytes < n * n / 2

@@ -1,15 +1,19 @@
 """Which photo to ask about: the one whose answer should tell the most about the rest of the pool."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from vcjax.geometry import boxes
+from vcjax.probe import refinement
+from vcjax.probe.blobs import Blobs
 from vcjax.probe.cells import Cells
 
 _DIMENSIONS = 64  # The leading ones decide the opening question, at a small share of the cost of all.
 _PENALTY = 3.0
-# Photos compared with the pool at a time. Memory grows with this times the pool, never with the pool squared.
-_CHUNK = 256
+_SURE = 0.6  # Of the usual strength.
 
 
 @jax.jit
@@ -31,21 +35,23 @@ def opening_gains(grams: Float[Array, "photos small small"], asked: Bool[Array, 
 
 
 @jax.jit
-def coverage_gains(
-    looks: Float[Array, "photos channels"], presence: Float[Array, " photos"], asked: Bool[Array, " photos"]
-) -> Float[Array, " photos"]:
-    """How much nearer the pool's parts would be to their most similar answered one, were each photo answered too.
+def refinement_gains(best: Blobs, usual_strength: float, asked: Bool[Array, " photos"]) -> Float[Array, " photos"]:
+    """How much the variance of the boxes' corrections would fall over the pool, were each photo answered too.
 
-    It asks about a look that is common but unlike any answer, and passes over oddities, whose answers help no others.
+    It asks about a look, size or shape of the part that is common but unlike any answer, and passes over oddities.
 
     Args:
-        looks: The descriptor of each photo's best candidate, at unit length.
-        presence: How likely that candidate is to be the part, from 0 to 1.
-        asked: Which photos have an answer. At least one does.
+        best: Each photo's strongest blob.
+        usual_strength: That of the answered parts. A far weaker blob is probably not the part, and counts for less.
+        asked: Which photos have an answer.
     """
-
-    def cosines(look: Array) -> Array:
-        return jnp.matmul(looks, look, precision="highest")
-
-    covered = jax.lax.map(lambda look: cosines(look).max(where=asked, initial=-1), looks, batch_size=_CHUNK)
-    return jax.lax.map(lambda look: (presence * (cosines(look) - covered).clip(0)).mean(), looks, batch_size=_CHUNK)
+    product = functools.partial(jnp.matmul, precision="highest")
+    inputs = refinement.inputs_of(
+        best.boxes, best.descriptors, best.descriptors.mean(0), jnp.log(boxes.sizes(best.boxes)).mean(0)
+    )
+    inputs *= jnp.clip(best.strengths / (_SURE * usual_strength), 0, 1)[:, None]
+    known = product(inputs.T * asked, inputs) + refinement.PENALTY * jnp.eye(inputs.shape[1])
+    solved = jax.scipy.linalg.solve(known, inputs.T, assume_a="pos").T
+    # Sherman and Morrison's formula, through the pool's Gram matrix so that no two photos need to be compared.
+    shared = jnp.sum(product(solved, product(inputs.T, inputs)) * solved, axis=1)
+    return shared / len(inputs) / (1 + jnp.sum(solved * inputs, axis=1))

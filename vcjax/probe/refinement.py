@@ -11,7 +11,7 @@ from vcjax.concepts.dictionary import unit
 from vcjax.geometry import boxes as box_ops
 from vcjax.probe.blobs import Blobs
 
-_PENALTY = 2.0
+PENALTY = 2.0
 _LEAST_IOU = 0.15  # With less overlap, a blob is not an attempt at the box.
 _LARGEST_CHANGE = np.array([0.4, 0.4, 1.0, 1.0], np.float32)
 
@@ -45,20 +45,20 @@ def fit(blobs: Blobs, answers: Float[Array, "photos boxes 4"], look: Float[Array
     changes = jnp.where(matched, changes.clip(-_LARGEST_CHANGE, _LARGEST_CHANGE), 0)
 
     log_size = jnp.where(matched, jnp.log(sizes), 0).sum(0) / jnp.maximum(matched.sum(), 1)
-    inputs = jnp.where(matched, _inputs(found, blobs.descriptors[best].reshape(len(found), -1), look, log_size), 0)
-    gram = jnp.matmul(inputs.T, inputs, precision="highest") + _PENALTY * jnp.eye(inputs.shape[1])
+    inputs = jnp.where(matched, inputs_of(found, blobs.descriptors[best].reshape(len(found), -1), look, log_size), 0)
+    gram = jnp.matmul(inputs.T, inputs, precision="highest") + PENALTY * jnp.eye(inputs.shape[1])
     weights = jax.scipy.linalg.solve(gram, jnp.matmul(inputs.T, changes, precision="highest"), assume_a="pos")
     return Refinement(look, log_size, weights)
 
 
 @jax.jit
 def refine(refinement: Refinement, blobs: Blobs) -> Float[Array, "*photos blobs 4"]:
-    inputs = _inputs(blobs.boxes, blobs.descriptors, refinement.look, refinement.log_size)
+    inputs = inputs_of(blobs.boxes, blobs.descriptors, refinement.look, refinement.log_size)
     changes, sizes = jnp.matmul(inputs, refinement.weights, precision="highest"), box_ops.sizes(blobs.boxes)
     return box_ops.around(box_ops.centers(blobs.boxes) + sizes * changes[..., :2], sizes * jnp.exp(changes[..., 2:]))
 
 
-def _inputs(boxes: Array, descriptors: Array, look: Array, log_size: Array) -> Array:
+def inputs_of(boxes: Array, descriptors: Array, look: Array, log_size: Array) -> Array:
     """The factors set how readily each input is believed: the aspect more so than the size."""
     width, height = jnp.moveaxis(jnp.log(box_ops.sizes(boxes)) - log_size, -1, 0)
     shape = jnp.stack([(width + height) / 2, 2 * (width - height), jnp.full_like(width, 0.7)], axis=-1)

@@ -75,10 +75,8 @@ class ProbeLearner:
         if not present:
             grams = np.concatenate([questions.small_grams(block) for block in self._finder.blocks])
             return np.asarray(questions.opening_gains(grams[: len(asked)], asked))
-        _, blobs = self._blobs(lessons)
-        strengths = blobs.strengths[:, 0]
-        presence = np.square(strengths / strengths[present].mean().clip(1e-3)).clip(0, 1)
-        return np.asarray(questions.coverage_gains(looks_of(blobs, blobs.descriptors[:, 0].mean(0)), presence, asked))
+        best = jax.tree.map(lambda leaf: leaf[:, 0], self._blobs(lessons)[1])
+        return np.asarray(questions.refinement_gains(best, best.strengths[present].mean().clip(1e-3), asked))
 
     def _blobs(self, lessons: Lessons) -> tuple[np.ndarray, Blobs]:
         if self._fitted is None or self._fitted[0] != list(lessons.items()):
