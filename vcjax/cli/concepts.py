@@ -4,12 +4,7 @@ import argparse
 
 from vcjax.cli import flags, printing, runtime
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    flags.add_data(parser)
-    flags.add_workdir(parser)
-    flags.add_config(parser)
-    flags.add_processes(parser)
+add_arguments = flags.add_all
 
 
 def run(args: argparse.Namespace) -> None:

@@ -27,6 +27,13 @@ def add_processes(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--process-id", type=int, metavar="I", help="which this is, from 0, with --coordinator")
 
 
+def add_all(parser: argparse.ArgumentParser) -> None:
+    add_data(parser)
+    add_workdir(parser)
+    add_config(parser)
+    add_processes(parser)
+
+
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
     """The config file's values, and over them the single fields."""
     from vcjax.pipeline.fields import flatten

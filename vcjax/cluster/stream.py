@@ -48,7 +48,7 @@ def _pieces(read: Reader, most: int) -> Iterator[np.ndarray]:
         raise InputError("read() yielded nothing. It must start from the beginning each time that it is called.")
 
 
-def _batches(read: Reader, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def padded_batches(read: Reader, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows and weights, all of one shape so that they compile once. The last batch ends in rows of weight 0."""
     waiting: list[np.ndarray] = []
     count = 0
@@ -66,7 +66,7 @@ def _sample(key: Array, read: Reader, size: int) -> np.ndarray:
     """A uniform sample of the rows, in one pass: each takes a random place in it, with a falling probability."""
     random = np.random.default_rng(np.asarray(jax.random.bits(key, (4,))))
     sample, seen = np.empty((0, 0)), 0
-    for rows, weights in _batches(read, _ROWS_PER_DEVICE):
+    for rows, weights in padded_batches(read, _ROWS_PER_DEVICE):
         sample = sample if seen else np.empty((size, rows.shape[1]), rows.dtype)
         numbers = seen + np.arange(np.count_nonzero(weights))
         places = np.where(numbers < size, numbers, random.integers(numbers + 1))
@@ -89,7 +89,7 @@ def total_stats(collect_stats: Callable[..., Stats], parameters: Any, read: Read
         return stats if total is None else jax.tree.map(np.add, total, stats)
 
     total = pending = None
-    for batch in _batches(read, _ROWS_PER_DEVICE * len(devices)):
+    for batch in padded_batches(read, _ROWS_PER_DEVICE * len(devices)):
         rows, weights = jax.device_put(batch, sharding)
         # Each batch is waited for one turn late, so that the next is read while the devices work.
         done, pending = pending, collect_stats(parameters, rows, weights=weights)

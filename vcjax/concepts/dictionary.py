@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from vcjax.cluster import points
+
 
 def unit(features: Float[Array, "*cells channels"]) -> Float[Array, "*cells channels"]:
     """Scales each feature to length 1, in float32. A zero vector stays zero."""
-    features = features.astype(jnp.float32)
-    return features * jax.lax.rsqrt(jnp.maximum(jnp.sum(features**2, axis=-1, keepdims=True), 1e-12))
+    return points.normalize(jnp.asarray(features, jnp.float32))
 
 
 @jax.tree_util.register_dataclass

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from vcjax.cluster import stream
 from vcjax.concepts import unit
 from vcjax.geometry import Lattice
 from vcjax.pipeline import batching, files
@@ -47,18 +48,10 @@ class Cells:
 
     def batches(self) -> Iterator[tuple[Rows, Float[np.ndarray, " cells"]]]:
         """All the cells, in batches of one shape, and their weights, which are 0 in the padding."""
-        size = _ROWS_PER_DEVICE * jax.device_count()
-        waiting = self.sample[:0]
-        for rows in [self.sample] if self.fit_in_memory else self._read(self.views, self.each):
-            waiting = np.concatenate([waiting, rows])
-            while len(waiting) >= size:
-                yield waiting[:size], np.ones(size, np.float32)
-                waiting = waiting[size:]
-        if len(waiting):
-            yield (
-                np.pad(waiting, ((0, size - len(waiting)), (0, 0))),
-                (np.arange(size) < len(waiting)).astype(np.float32),
-            )
+        return stream.padded_batches(
+            lambda: [self.sample] if self.fit_in_memory else self._read(self.views, self.each),
+            _ROWS_PER_DEVICE * jax.device_count(),
+        )
 
     def _read(self, views: Sequence[View], count: int) -> Iterable[Rows]:
         def read(view: View) -> Rows:
