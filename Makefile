@@ -6,6 +6,8 @@ INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check 
 
 # The shell reads these itself, so that a path may hold spaces and quotes.
 export DATA WORKDIR
+# pip leaves byte-compiling to the first import. If that could not be kept, every command would take seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-gpu lint bench
 
