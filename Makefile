@@ -20,7 +20,7 @@ demo: $(VENV)/.runtime
 test: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0
 test: export OPENBLAS_NUM_THREADS = 1
 test: $(VENV)/.dev
-	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile $(FLAGS)
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(FLAGS)
 
 # Run it after `pip install -e '.[cuda]'` or '.[tpu]'. It downloads nothing.
 test-gpu: $(VENV)/.dev

@@ -19,6 +19,11 @@ jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.name not in ("test_manual.py", "test_faults.py", "test_devices.py"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real benchmarks and tools, which lies beside the checkout."""

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from collections.abc import Iterator
 from vcjax.errors import InputError
 
 PATH_FAULTS = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
+# At the default of 700, collecting garbage takes a tenth of the time of importing and tracing.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Handler(logging.Handler):
@@ -33,6 +36,7 @@ def logging_to_stderr(logger: logging.Logger) -> Iterator[None]:
 
 def start_jax(args: argparse.Namespace) -> None:
     """Keeps compiled programs between runs, and joins the other processes if `flags.add_processes` names any."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     import jax
 
     from vcjax.pipeline.cache import compilation_folder

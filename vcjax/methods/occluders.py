@@ -48,6 +48,7 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
     return {"centers": sums.sum(0), "threshold": np.float32(threshold), "softness": np.float32(softness)}
 
 
+@jax.jit
 def occlusion(params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:
     """How likely each cell is to show an occluder; 0 in the padding."""
     familiar = jax.vmap(functools.partial(gate.familiarity, params["centers"]))(features.values, features.valid)

@@ -11,7 +11,7 @@ from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
 from vcjax.errors import InputError, require_range
 from vcjax.methods.voting import Voting
-from vcjax.pipeline import exemplars, storage
+from vcjax.pipeline import storage
 from vcjax.pipeline.config import Config, resolve
 from vcjax.pipeline.detections import Detection, Detector
 from vcjax.pipeline.detector import PartDetector
@@ -51,6 +51,8 @@ def open_detector(workdir: Workdir, overrides: Overrides) -> tuple[Config, Detec
 
 
 def concept_patches(workdir: Workdir, detector: Detector) -> np.ndarray | None:
+    from vcjax.pipeline import exemplars  # It imports SciPy, which plain detection does without.
+
     folder = workdir.folder("model") if isinstance(detector, PartDetector) else None
     return exemplars.load(folder) if folder else None
 
