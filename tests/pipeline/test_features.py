@@ -1,4 +1,6 @@
+import gc
 import os
+import time
 
 import numpy as np
 import pytest
@@ -70,3 +72,24 @@ def test_many_widths_share_few_shapes():
     buckets = batching.buckets(views)
     assert len({bucket.size for bucket in buckets}) <= 8
     assert sorted(index for bucket in buckets for index in bucket.indices) == list(range(len(views)))
+
+
+def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
+    """A collection in the middle of parsing a header lets another thread start parsing too."""
+    cache, key = FeatureCache(tmp_path, 1e6), "0" * 32
+    cache.put(key, np.arange(3))
+
+    def read(depth):
+        return read(depth - 1) if depth else cache.get(key).sum()
+
+    def yield_to_other_threads(phase, info):
+        time.sleep(0)
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(yield_to_other_threads)
+    gc.set_threshold(5, 10**6, 10**6)
+    try:
+        assert list(batching.prefetch(read, range(100))) == [3] * 100
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(yield_to_other_threads)

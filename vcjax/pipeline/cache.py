@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import threading
 import zipfile
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from vcjax.pipeline.fields import convert
 
 _ENTRIES = "[0-9a-f]" * 2 + "/" + "[0-9a-f]" * 32 + ".npz"
 _LEFTOVERS = "[0-9a-f]" * 2 + "/.*.vcjax-partial"
+# NumPy reads a header with `ast`, which in Python 3.11 fails now and then if two threads use it at once.
+_PARSING = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -51,7 +54,9 @@ class FeatureCache:
         """The entry, or None if it is missing or fails the archive's checksum."""
         try:
             with zipfile.ZipFile(self._path(key)) as archive:
-                values = np.load(io.BytesIO(archive.read("values.npy")))
+                content = archive.read("values.npy")
+            with _PARSING:
+                values = np.load(io.BytesIO(content))
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
         with contextlib.suppress(OSError):  # It may have been dropped meanwhile, or belong to another user.
