@@ -74,7 +74,8 @@ def _plot_curves(rankings: Mapping[str, Ranking], parts: Sequence[str]) -> Plot:
     axes = plot.subplots()
     for part, ranking in rankings.items():
         precision, recall, _ = metrics.precision_recall(ranking.scores, ranking.hits, ranking.total)
-        axes.plot(np.r_[0, recall], np.r_[1, precision], color=drawing.part_color(part, parts), label=literal(part))
+        color = drawing.part_color(part, parts)
+        axes.plot(np.r_[0, recall], np.r_[1, precision], color=color, label=literal(part), drawstyle="steps-pre")
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.02))
     if len(rankings) <= 20:
         plot.legend(loc="outside right upper", frameon=False, fontsize=7)

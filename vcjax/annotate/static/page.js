@@ -95,7 +95,7 @@ function render() {
   $("name").textContent = question?.name ?? "";
   $("hint").textContent = question ? hint() : "";
   $("done").hidden = Boolean(question);
-  $("accept-label").textContent = edited || !editor.boxes.length ? "Save" : "Correct";
+  $("accept-label").textContent = edited || !editor.boxes.length ? "Save" : "Accept";
   $("accept").disabled = !editor.boxes.length;
   $("reset").disabled = !edited && !picked;
   $("undo").disabled = !state.can_undo;
