@@ -5,7 +5,7 @@
 The graph's features take 16 GB of the cache. --config.experiment.methods=probe,mean_box leaves it out, and
 --config.experiment.aog_weights=FILE names local VGG-16 weights.
 
-Its time and result have not been measured.
+20 CPU-minutes from cached features. PCP after 20 questions: probe 97.0, aog 63.6, mean box 9.1.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
 vcjax run --config=experiments/codes_fewshot.py --workdir runs/fewshot
 
-3 CPU-minutes from cached features. Nearest neighbour on one-hot codes: 85.2% from one example, 92.1% from five.
+3 CPU-minutes from cached features. Nearest neighbour on one-hot codes: 86.0% from one example, 92.1% from five.
 """
 
 from ml_collections import ConfigDict

@@ -4,7 +4,7 @@
 
 For VehicleSemanticPart add --config.data.object=car --config.experiment.data=ROOT.
 
-46 CPU-seconds from cached features. Mean AP: 32.9 for the best part, and 48.8 for the best subset.
+46 CPU-seconds from cached features. Mean AP: 33.0 for the best part, and 48.6 for the best subset.
 """
 
 from ml_collections import ConfigDict

@@ -4,7 +4,7 @@
 
 Each row differs in one field from k-means with 256 concepts on pool4.
 
-4 CPU-minutes from cached features. mAP rises from 39.1 at K = 64 to 45.1 at 256, and no further.
+5 CPU-minutes from cached features. mAP rises from 38.6 at K = 64 to 44.8 at 256, and 46.8 at 512.
 """
 
 from ml_collections import ConfigDict
