@@ -70,6 +70,11 @@ class Training:
         detector = PartDetector(finder, plan.parts, plan.resolution, plan.cropped, trained_on=trained_on)
         if not plan.held_out:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
-        examples = plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE]
-        rankings = evaluation.measure(detector, examples, plan.parts)
-        return dataclasses.replace(detector, calibration=Calibration.fit([*rankings.values()])), params
+        return calibrated(detector, plan), params
+
+
+def calibrated(detector: PartDetector, plan: Plan) -> PartDetector:
+    """`detector`, with its raw scores calibrated on the photos that `plan` holds out."""
+    raw = dataclasses.replace(detector, calibration=None)
+    rankings = evaluation.measure(raw, plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE], plan.parts)
+    return dataclasses.replace(detector, calibration=Calibration.fit([*rankings.values()]))

@@ -18,7 +18,9 @@ from vcjax.pipeline.config import Config
 from vcjax.pipeline.detections import Detection
 from vcjax.pipeline.detector import PartDetector
 from vcjax.pipeline.evaluation import Ranking
+from vcjax.pipeline.plan import Plan
 from vcjax.pipeline.progress import log
+from vcjax.pipeline.training import calibrated
 from vcjax.report import comparison
 from vcjax.report.page import Section
 from vcjax.workflows.experiments.splits import Benchmark, BenchmarkOptions
@@ -57,12 +59,13 @@ def run(config: Config, options: Options, folder: Path) -> Section:
     datasets = {name: benchmark.read(name) for name, _ in tests}
     columns = [f"{name}, unknown scale" if search else name for name, search in tests]
     peer = [_rank(datasets[name], _read_peer(options.peer, name, datasets[name])) for name, _ in tests if options.peer]
+    plan = Plan.make(benchmark.read(options.train), config.train)
 
     rankings: dict[str, list[list[dict[str, Ranking]]]] = collections.defaultdict(list)  # By row, seed and column.
     losses: dict[str, list[float]] = collections.defaultdict(list)
     for method in options.methods:
         for seed in options.seeds:
-            for row, detector in _variants(method, benchmark.trained(method, seed), options.supporting):
+            for row, detector in _variants(method, benchmark.trained(method, seed), options.supporting, plan):
                 rankings[row].append([])
                 for column, (name, search) in zip(columns, tests, strict=True):
                     scale = dataclasses.replace(config.scale, search=search)
@@ -88,8 +91,13 @@ def run(config: Config, options: Options, folder: Path) -> Section:
     return section
 
 
-def _variants(name: str, detector: PartDetector, supporting: Sequence[int]) -> Iterator[tuple[str, PartDetector]]:
-    """The rows of one trained model. Neither the gate nor the number of voters changes what is learned."""
+def _variants(
+    name: str, detector: PartDetector, supporting: Sequence[int], plan: Plan
+) -> Iterator[tuple[str, PartDetector]]:
+    """The rows of one trained model. Neither the gate nor the number of voters changes what is learned.
+
+    They do change the raw scores, so each row is calibrated afresh: the search over scales compares probabilities.
+    """
     finder, method = detector.finder, detector.finder.method
     variants = {name: method}
     if isinstance(method, Voting):
@@ -98,7 +106,7 @@ def _variants(name: str, detector: PartDetector, supporting: Sequence[int]) -> I
         variants = {f"{name}, no gate": dataclasses.replace(method, gate=False), name: method}
     for row, variant in variants.items():
         changed = dataclasses.replace(finder, method=variant, params=variant.prepare(finder.params))
-        yield row, dataclasses.replace(detector, finder=changed)
+        yield row, calibrated(dataclasses.replace(detector, finder=changed), plan)
 
 
 def _rank(dataset: Dataset, found: Sequence[Sequence[Detection]]) -> dict[str, Ranking]:
