@@ -2,10 +2,11 @@
 
     vcjax run --config=experiments/comparison.py --workdir runs/comparison
 
-Add --config.experiment.peer=FOLDER for the results of experiments/peers/faster_rcnn.py.
+Add --config.experiment.peer=FOLDER for the results of experiments/peers/faster_rcnn.py. For the paper's own data add
+--config.experiment.data=ROOT --config.data.object=car --config.experiment.unknown_scale=test.
 
-About 15 CPU-minutes from cached features at known scale; the unknown-scale column has not been timed.
-mAP from clear to 60-80% hidden: learned votes 96.1 to 69.7, voting 74.1 to 30.8, SVM 70.1 to 26.7.
+50 CPU-minutes, two thirds of them at unknown scale, which --config.experiment.unknown_scale= leaves out.
+mAP from clear to 60-80% hidden: learned votes 95.8 to 70.4, voting 71.3 to 32.0, SVM 68.7 to 26.3.
 """
 
 from ml_collections import ConfigDict
