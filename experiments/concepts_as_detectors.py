@@ -5,7 +5,7 @@
 For the paper's own data add --config.data.object=car, and --config.experiment.data=pascal3d:ROOT for the keypoints of
 Table 1, or --config.experiment.data=ROOT for the semantic parts of Table 2.
 
-About 1.5 CPU-minutes from cached features. mAP: filter 26.4, merged concepts 46.5, concepts 45.0, SVM 57.0.
+About 2 CPU-minutes from cached features. mAP: filter 26.4, merged concepts 45.4, concepts 46.8, SVM 57.0.
 """
 
 from ml_collections import ConfigDict

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import jax
 
+# BLAS and OpenMP threads spin for a while after their work, which would slow whoever is timed next.
+_SECONDS_TO_SETTLE = 0.5
+
 
 @dataclasses.dataclass(frozen=True)
 class Timing:
@@ -45,6 +48,7 @@ def race(contenders: Mapping[str, Callable[[], object]], *, rounds: int = 3) -> 
 
 def timed(run: Callable[[], object]) -> tuple[object, float]:
     """What one call returns, and the seconds it takes."""
+    time.sleep(_SECONDS_TO_SETTLE)
     start = time.perf_counter()
     output = jax.block_until_ready(run())
     return output, time.perf_counter() - start
