@@ -5,7 +5,7 @@ WORKDIR ?= runs/$(if $(DATA),own-photos,demo)
 INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 
 # The shell reads these itself, so that a path may hold spaces and quotes.
-export DATA WORKDIR
+export DATA WORKDIR VGG16
 # pip leaves byte-compiling to the first import. If that could not be kept, every command would take seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -32,8 +32,12 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
+# VGG16 names a local file of weights. The photos are car-bench's.
 bench: $(VENV)/.bench
-	set -e; for name in backbones clustering detection; do $(VENV)/bin/python experiments/benchmarks/$$name.py; done
+	$(VENV)/bin/python experiments/benchmarks/backbones.py $${VGG16:+--vgg16-weights "$$VGG16"}
+	$(VENV)/bin/python experiments/benchmarks/clustering.py $${VGG16:+--vgg16-weights "$$VGG16"} \
+		--photos ../shared/data/car-bench/train
+	$(VENV)/bin/python experiments/benchmarks/detection.py
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)
