@@ -96,7 +96,7 @@ def _variants(
 ) -> Iterator[tuple[str, PartDetector]]:
     """The rows of one trained model. Neither the gate nor the number of voters changes what is learned.
 
-    They do change the raw scores, so each row is calibrated afresh: the search over scales compares probabilities.
+    They do change the raw scores, so a changed model is calibrated afresh: the scale search compares probabilities.
     """
     finder, method = detector.finder, detector.finder.method
     variants = {name: method}
@@ -106,7 +106,7 @@ def _variants(
         variants = {f"{name}, no gate": dataclasses.replace(method, gate=False), name: method}
     for row, variant in variants.items():
         changed = dataclasses.replace(finder, method=variant, params=variant.prepare(finder.params))
-        yield row, calibrated(dataclasses.replace(detector, finder=changed), plan)
+        yield row, detector if variant == method else calibrated(dataclasses.replace(detector, finder=changed), plan)
 
 
 def _rank(dataset: Dataset, found: Sequence[Sequence[Detection]]) -> dict[str, Ranking]:
