@@ -151,3 +151,17 @@ def test_a_photo_that_is_replaced_after_listing_is_noticed(tmp_path):
     write_photo(tmp_path / "a.png", 40, 30)
     with pytest.raises(InputError, match="changed"):
         photo.read()
+
+
+def test_bytes_and_open_files_give_the_photo_that_their_path_does(tmp_path):
+    path = write_photo(tmp_path / "a.jpg", orientation=6)
+    expected, content = Photo.of(path), path.read_bytes()
+    with path.open("rb") as file:
+        photos = [Photo.of(each) for each in (file, content, bytearray(content), io.BytesIO(content), expected)]
+        assert not file.closed
+    assert [photo.name for photo in photos] == ["a.jpg", "photo", "photo", "photo", "a.jpg"]
+    for photo in photos:
+        assert photo.digest == expected.digest
+        np.testing.assert_array_equal(photo.read(), expected.read())
+    with path.open(encoding="ascii") as text, pytest.raises(InputError, match=r"a\.jpg.*'rb'"):
+        Photo.of(text)

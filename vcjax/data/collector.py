@@ -73,12 +73,14 @@ class Collector:
         parts: The id of each part, for forms that list them. Other parts are numbered in the order of their names.
         skipped: A sentence for each thing left out.
         notes: A sentence for each thing adjusted or assumed.
+        mirror_parts: The part that each becomes in a mirrored photo, for forms that say so.
     """
 
     def __init__(self, *, skip_bad: bool = False) -> None:
         self.parts: dict[str, Id] = {}
         self.skipped: list[str] = []
         self.notes: list[str] = []
+        self.mirror_parts: dict[str, str] = {}
         self._skip_bad = skip_bad
         self._entries: list[_Entry] = []
 
@@ -149,7 +151,7 @@ class Collector:
             )
             for place, (example, has_id, but) in enumerate(self._entries, 1)
         )
-        return Dataset(source, form, examples, parts, tuple(self.skipped), tuple(self.notes))
+        return Dataset(source, form, examples, parts, tuple(self.skipped), tuple(self.notes), self.mirror_parts)
 
 
 def next_id(ids: Iterable[Id]) -> int:

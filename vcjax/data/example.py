@@ -70,6 +70,8 @@ class Dataset:
         parts: The id of each part, by name.
         skipped: A sentence for each thing that was left out, which says why.
         notes: A sentence for each thing that was adjusted or assumed, such as labels scaled to a resized photo.
+        mirror_parts: The part that each becomes in a mirrored photo, where the data says so. That may be itself, or a
+            part that was not kept.
     """
 
     source: str
@@ -78,3 +80,4 @@ class Dataset:
     parts: Mapping[str, Id] = dataclasses.field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    mirror_parts: Mapping[str, str] = dataclasses.field(default_factory=dict)

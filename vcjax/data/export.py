@@ -30,7 +30,8 @@ def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
 
 def categories_of(dataset: Dataset) -> list[dict[str, Any]]:
     objects = sorted({label.name for example in dataset.examples for label in example.objects})
-    return [{"id": id, "name": name} for name, id in dataset.parts.items()] + [
+    twins = {name: {"mirror": twin} for name, twin in dataset.mirror_parts.items()}
+    return [{"id": id, "name": name} | twins.get(name, {}) for name, id in dataset.parts.items()] + [
         {"id": id, "name": name, "role": "object"} for id, name in enumerate(objects, next_id(dataset.parts.values()))
     ]
 

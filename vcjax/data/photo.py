@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image
@@ -15,10 +16,12 @@ from PIL import Image
 from vcjax.data import decoding, files
 from vcjax.errors import InputError
 
+ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | np.ndarray
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Photo:
-    """One photo. Make it with `from_path`, `from_array` or `from_encoded`.
+    """One photo. Make it with `of`, or with one of the methods that it chooses between.
 
     Attributes:
         name: Its relative path, with forward slashes. Results give it as `file_name`.
@@ -32,6 +35,27 @@ class Photo:
     height: int
     _source: Path | np.ndarray | Callable[[], bytes] = dataclasses.field(repr=False)
     orientation: int = 1
+
+    @classmethod
+    def of(cls, image: "Photo | ImageLike", name: str | None = None) -> "Photo":
+        """Opens a path, the bytes of an image file, an open binary file, a Pillow image or an array.
+
+        An open file is read at once, from where it stands, and is left open.
+        """
+        if isinstance(image, Photo):
+            return image if name is None else dataclasses.replace(image, name=name)
+        if isinstance(image, str | os.PathLike):
+            return cls.from_path(image, name)
+        if isinstance(image, bytes | bytearray | memoryview):
+            content = bytes(image)
+            return cls.from_encoded(lambda: content, name or "photo")
+        if isinstance(image, Image.Image | np.ndarray) or not hasattr(image, "read"):
+            return cls.from_array(image, name or "photo")
+        own = getattr(image, "name", None)
+        name = name or (Path(own).name if isinstance(own, str | os.PathLike) else "photo")
+        if isinstance(image, io.TextIOBase) or getattr(image, "closed", False):
+            raise InputError(f"{name}: the file must be open for reading bytes, as with open(path, 'rb')")
+        return cls.of(image.read(), name)
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str], name: str | None = None) -> "Photo":

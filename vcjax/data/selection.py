@@ -56,6 +56,7 @@ def select(dataset: Dataset, *, object: str, parts: Sequence[str], rename: Mappi
         dataset,
         examples=tuple(dataclasses.replace(each, labelled=each.labelled.intersection(kept)) for each in examples),
         parts=kept,
+        mirror_parts={name: twin for name, twin in dataset.mirror_parts.items() if name in kept},
         skipped=dataset.skipped + tuple(f"{what}: {count}" for what, count in left_out.items()),
         notes=dataset.notes + _look_alikes(kept),
     )
@@ -106,7 +107,8 @@ def _renamed(dataset: Dataset, rename: Mapping[str, str]) -> Dataset:
         )
         for example in dataset.examples
     )
-    return dataclasses.replace(dataset, examples=examples, parts=ids)
+    twins = {rename.get(name, name): rename.get(twin, twin) for name, twin in dataset.mirror_parts.items()}
+    return dataclasses.replace(dataset, examples=examples, parts=ids, mirror_parts=twins)
 
 
 def _assigned(

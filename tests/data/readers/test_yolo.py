@@ -98,3 +98,15 @@ def test_a_fault_names_the_file_the_line_and_the_cause(tmp_path, line, cause):
     write_text(tmp_path / "a.txt", f"\n{line}\n")
     with pytest.raises(InputError, match=rf"a\.txt, line 2: .*{cause}"):
         data.load(tmp_path)
+
+
+def test_flip_idx_says_what_each_keypoint_becomes_through_renaming_and_coco(tmp_path):
+    write_photo(tmp_path / "in/a.jpg")
+    write_text(tmp_path / "in/data.yaml", "names: [face]\nkpt_shape: [3, 2]\nflip_idx: [0, 2, 1]\n")
+    write_text(tmp_path / "in/a.txt", "0 0.5 0.5 0.6 0.8 0.5 0.7 0.3 0.4 0.7 0.4")
+    dataset = data.load(tmp_path / "in", rename=["keypoint_01=nose", "keypoint_02=a", "keypoint_03=b"])
+    data.write_coco(dataset, tmp_path / "a.json")
+    assert dataset.mirror_parts == data.load(tmp_path / "a.json").mirror_parts == {"nose": "nose", "a": "b", "b": "a"}
+    write_text(tmp_path / "in/data.yaml", "names: [face]\nkpt_shape: [3, 2]\nflip_idx: [0, 2, 2]\n")
+    with pytest.raises(InputError, match=r"data\.yaml: flip_idx"):
+        data.load(tmp_path / "in")

@@ -63,6 +63,10 @@ def read_document(
         annotations = _by_image(document.get("annotations") or [], images, where, collector)
         categories = _categories(document)
         collector.parts = _part_ids(document, categories)
+        if "vcjax_format" in document:
+            collector.mirror_parts = {
+                e["name"]: clean_name(e["mirror"]) for e in document["categories"] if "mirror" in e
+            }
 
     for key, image in with_progress(list(images.items())):
         with collector.one_photo(f"{where}: image {key}"):

@@ -29,6 +29,7 @@ class _Classes:
     names: dict[int, str]
     keypoints: tuple[int, int] = (0, 0)
     keypoint_names: dict[int, list[str]] = dataclasses.field(default_factory=dict)
+    flips: tuple[int, ...] = ()
 
 
 def find(source: Source) -> list[Path]:
@@ -46,6 +47,9 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     classes = _classes(source, found[0], collector)
     if not classes.keypoints[0]:
         collector.parts = {name: number for number, name in classes.names.items()}
+    for number in classes.names if classes.flips else ():
+        names = classes.keypoint_names.get(number) or shapes.keypoint_names(classes.keypoints[0])
+        collector.mirror_parts |= {names[place]: name for place, name in zip(classes.flips, names, strict=True)}
 
     def read_one(path: Path) -> Photo:
         photo = sidecars.photo_of(source, path)
@@ -103,6 +107,11 @@ def _from_yaml(path: Path) -> _Classes:
         raise InputError(f"{path}: the YAML is malformed: {' '.join(str(error).split())}") from None
     names = document["names"]
     count, values = map(int, document.get("kpt_shape", (0, 0)))
+    flips = tuple(map(int, document.get("flip_idx", ()))) if count else ()
+    if flips and sorted(flips) != list(range(count)):
+        raise ValueError(
+            f"flip_idx must hold each number from 0 to {count - 1} once, as kpt_shape has {count} keypoints"
+        )
     return _Classes(
         {
             int(number): clean_name(name)
@@ -110,6 +119,7 @@ def _from_yaml(path: Path) -> _Classes:
         },
         (count, values),
         {int(number): list(map(clean_name, names)) for number, names in document.get("kpt_names", {}).items()},
+        flips,
     )
 
 
