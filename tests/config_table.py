@@ -4,7 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
-from vcjax.pipeline.config import resolve
+from vcjax.config.resolving import resolve
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/commands.md"
 

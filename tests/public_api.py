@@ -6,8 +6,8 @@ import inspect
 from pathlib import Path
 
 from vcjax import cli
-from vcjax.pipeline.config import resolve
-from vcjax.pipeline.fields import flatten
+from vcjax.config.fields import flatten
+from vcjax.config.resolving import resolve
 
 RECORD = Path(__file__).with_suffix(".txt")
 PACKAGES = (

@@ -17,9 +17,9 @@ from tests import config_table
 from vcjax import cli
 from vcjax.backbones import hub
 from vcjax.cli import flags
+from vcjax.config.resolving import resolve
+from vcjax.features import batching
 from vcjax.methods import learned_votes
-from vcjax.pipeline import batching
-from vcjax.pipeline.config import resolve
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]

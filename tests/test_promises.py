@@ -12,9 +12,9 @@ import pytest
 import vcjax
 from tests import public_api
 from tests.stored.make import PHOTO, WEIGHTS, strongest
-from vcjax.pipeline.concepts import storage
-from vcjax.pipeline.features import Extractor
-from vcjax.pipeline.options import BackboneOptions
+from vcjax.config.options import BackboneOptions
+from vcjax.dictionaries import storage
+from vcjax.features.extractor import Extractor
 
 STORED = Path(__file__).with_name("stored")
 

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 from vcjax.errors import InputError
 
 if TYPE_CHECKING:
-    from vcjax.pipeline.config import default_config
-    from vcjax.pipeline.detections import Cue, Detection, Explanation
-    from vcjax.pipeline.evaluation import Evaluation
-    from vcjax.pipeline.questions.answers import Answer, StaleQuestionError
-    from vcjax.pipeline.questions.loop import Question
+    from vcjax.asking.answers import Answer, StaleQuestionError
+    from vcjax.asking.loop import Question
+    from vcjax.config.resolving import default_config
+    from vcjax.detection.detections import Cue, Detection, Explanation
+    from vcjax.detection.evaluation import Evaluation
     from vcjax.workflows.ask import ask
     from vcjax.workflows.concepts import learn_concepts
     from vcjax.workflows.detect import detect
@@ -30,17 +30,17 @@ if TYPE_CHECKING:
     from vcjax.workflows.train import train
 
 _HOMES = {
-    "Answer": "pipeline.questions.answers",
-    "Cue": "pipeline.detections",
-    "Detection": "pipeline.detections",
-    "Evaluation": "pipeline.evaluation",
-    "Explanation": "pipeline.detections",
+    "Answer": "asking.answers",
+    "Cue": "detection.detections",
+    "Detection": "detection.detections",
+    "Evaluation": "detection.evaluation",
+    "Explanation": "detection.detections",
     "Interview": "workflows.interview",
     "Model": "workflows.model",
-    "Question": "pipeline.questions.loop",
-    "StaleQuestionError": "pipeline.questions.answers",
+    "Question": "asking.loop",
+    "StaleQuestionError": "asking.answers",
     "ask": "workflows.ask",
-    "default_config": "pipeline.config",
+    "default_config": "config.resolving",
     "detect": "workflows.detect",
     "evaluate": "workflows.evaluate",
     "learn_concepts": "workflows.concepts",

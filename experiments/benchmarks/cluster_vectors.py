@@ -5,9 +5,9 @@ import argparse
 import numpy as np
 
 from vcjax import data
-from vcjax.pipeline.features import Extractor
-from vcjax.pipeline.framing import frames
-from vcjax.pipeline.options import BackboneOptions
+from vcjax.config.options import BackboneOptions
+from vcjax.features.extractor import Extractor
+from vcjax.features.framing import frames
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,8 +18,8 @@ import timing
 import vcjax
 from vcjax import data
 from vcjax.data import vehicles
-from vcjax.pipeline import batching, framing
-from vcjax.pipeline.workdir import Workdir
+from vcjax.features import batching, framing
+from vcjax.store.workdir import Workdir
 from vcjax.workflows.model import open_detector
 
 

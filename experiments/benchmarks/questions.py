@@ -19,16 +19,16 @@ import numpy as np
 import timing
 
 from vcjax.annotate.app import create_app
+from vcjax.asking.answers import AnswerStore
+from vcjax.asking.graph_learner import GraphLearner
+from vcjax.asking.learner import Learner
+from vcjax.asking.loop import QuestionLoop
+from vcjax.asking.pool import Subject
+from vcjax.asking.probe_learner import ProbeLearner
+from vcjax.config.questions import GraphOptions
 from vcjax.data import Photo
+from vcjax.features.views import View
 from vcjax.geometry import Lattice
-from vcjax.pipeline.questions.answers import AnswerStore
-from vcjax.pipeline.questions.graph_learner import GraphLearner
-from vcjax.pipeline.questions.learner import Learner
-from vcjax.pipeline.questions.loop import QuestionLoop
-from vcjax.pipeline.questions.options import GraphOptions
-from vcjax.pipeline.questions.pool import Subject
-from vcjax.pipeline.questions.probe_learner import ProbeLearner
-from vcjax.pipeline.views import View
 
 ANSWERS = 8
 DINOV2_SMALL = {"norm": (16, 384)}

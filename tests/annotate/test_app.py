@@ -6,7 +6,7 @@ import urllib.parse
 import pytest
 from PIL import Image
 
-from tests.pipeline.questions.loops import open_loop, photos
+from tests.asking.loops import open_loop, photos
 from vcjax.annotate import server, serving
 from vcjax.annotate.app import create_app
 from vcjax.errors import InputError

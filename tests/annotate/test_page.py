@@ -3,10 +3,10 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from tests.annotate.person import Person
+from tests.asking.loops import open_loop, photos
 from tests.browser import browser, console_errors  # noqa: F401
-from tests.pipeline.questions.loops import open_loop, photos
 from vcjax.annotate import serving
-from vcjax.pipeline.questions.answers import Kind
+from vcjax.asking.answers import Kind
 
 MARKUP = "<b>bold</b><img src=x>"
 

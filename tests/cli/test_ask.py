@@ -13,9 +13,9 @@ import vcjax
 from tests.annotate.person import Person
 from tests.browser import browser  # noqa: F401
 from vcjax import data
+from vcjax.asking.answers import AnswerStore
 from vcjax.cli import main
 from vcjax.geometry import boxes
-from vcjax.pipeline.questions.answers import AnswerStore
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from vcjax.errors import InputError
 from vcjax.geometry import Lattice, boxes
 from vcjax.methods import Sample, TrainingSet, occluders, windows
 from vcjax.methods.learned_votes import LearnedVotes
-from vcjax.pipeline.driver import Driver
+from vcjax.runtime.driver import Driver
 
 LATTICE, SHAPE, OBJECT, CHANNELS = Lattice(16, 100), (9, 12), (5, 6), 96
 PATTERNS = np.random.default_rng(0).normal(size=(32, CHANNELS))

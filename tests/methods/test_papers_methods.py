@@ -9,7 +9,7 @@ from vcjax.concepts import Dictionary
 from vcjax.geometry import Lattice, boxes
 from vcjax.methods import Sample, TrainingSet, points
 from vcjax.methods.catalog import METHODS
-from vcjax.pipeline.driver import Driver
+from vcjax.runtime.driver import Driver
 
 LATTICE, SHAPE, CHANNELS = Lattice(16, 100), (10, 22), 12
 PART, CONTEXT = 0, 1  # Concepts. The context lies three cells left of the part, and the rest are background.

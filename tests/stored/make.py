@@ -13,7 +13,7 @@ from PIL import Image
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from vcjax.data import vehicles
-from vcjax.pipeline.workdir import FORMAT_VERSION
+from vcjax.store.workdir import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 PHOTO, WEIGHTS = HERE / "vehicle.jpg", HERE / "weights"

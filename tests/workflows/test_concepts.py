@@ -13,11 +13,11 @@ import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from tests.browser import browser, console_errors, wait_until  # noqa: F401
 from vcjax import cli
-from vcjax.pipeline.concepts.learning import dictionary_inputs, learn_dictionary
-from vcjax.pipeline.config import resolve
-from vcjax.pipeline.driver import Driver
-from vcjax.pipeline.features import Extractor
+from vcjax.config.resolving import resolve
+from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
+from vcjax.features.extractor import Extractor
 from vcjax.report import concepts as figures
+from vcjax.runtime.driver import Driver
 
 COUNT = 12
 ODD_PART = "</script><img src=x onerror=alert(1)>$\\frac$"

@@ -9,12 +9,12 @@ from PIL import Image
 from werkzeug.exceptions import HTTPException
 
 from vcjax.annotate import messages
+from vcjax.asking.answers import StaleQuestionError
+from vcjax.asking.loop import QuestionLoop
 from vcjax.data.example import Box
 from vcjax.data.photo import Photo
 from vcjax.errors import InputError
-from vcjax.pipeline.questions.answers import StaleQuestionError
-from vcjax.pipeline.questions.loop import QuestionLoop
-from vcjax.pipeline.views import View
+from vcjax.features.views import View
 
 _LONGEST_SIDES = {"large": 1600, "small": 256, "part": 128}
 _HEADERS = {

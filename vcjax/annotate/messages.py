@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from vcjax.asking.answers import StaleQuestionError
+from vcjax.asking.loop import Question, QuestionLoop
 from vcjax.errors import InputError
 from vcjax.geometry import boxes
-from vcjax.pipeline.questions.answers import StaleQuestionError
-from vcjax.pipeline.questions.loop import Question, QuestionLoop
 
 _EXAMPLES = 3
 _UNMOVED_IOU = 0.7

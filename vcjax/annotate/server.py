@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import werkzeug.serving
 
 from vcjax.annotate.app import create_app
+from vcjax.asking.loop import QuestionLoop
 from vcjax.errors import InputError, require_range
-from vcjax.pipeline.questions.loop import QuestionLoop
 
 _LOOPBACK = "127.0.0.1"
 

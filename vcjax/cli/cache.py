@@ -8,7 +8,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from vcjax.pipeline.cache import FeatureCache, clear_compiled
+    from vcjax.features.cache import FeatureCache, clear_compiled
 
     cache = FeatureCache.from_environment()
     if args.clear:

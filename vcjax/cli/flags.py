@@ -36,7 +36,7 @@ def add_all(parser: argparse.ArgumentParser) -> None:
 
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
     """The config file's values, and over them the single fields."""
-    from vcjax.pipeline.fields import flatten
+    from vcjax.config.fields import flatten
 
     return flatten(args.config) | args.fields
 

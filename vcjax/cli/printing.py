@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vcjax.pipeline.evaluation import Evaluation
+    from vcjax.detection.evaluation import Evaluation
 
 
 def print_scores(evaluation: "Evaluation") -> None:

@@ -13,9 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     runtime.start_jax(args)
-    from vcjax.workflows.run import run
+    from vcjax.experiments.launch import launch
 
-    for caption, header, rows in run(flags.overrides(args), args.workdir).tables:
+    for caption, header, rows in launch(flags.overrides(args), args.workdir).tables:
         print(caption)
         printing.print_table([header, *rows])
         print()

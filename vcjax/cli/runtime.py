@@ -39,7 +39,7 @@ def start_jax(args: argparse.Namespace) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     import jax
 
-    from vcjax.pipeline.cache import compilation_folder
+    from vcjax.features.cache import compilation_folder
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(compilation_folder()))

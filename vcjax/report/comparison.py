@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from vcjax import metrics
-from vcjax.pipeline.evaluation import Ranking
+from vcjax.detection.evaluation import Ranking
 from vcjax.report.plots import Plot, literal
 
 _RECALLS = np.linspace(0, 1, 101)

@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from vcjax.pipeline.detections import Detection
+from vcjax.detection.detections import Detection
 
 _TAB20 = [matplotlib.colors.to_hex(color) for color in matplotlib.colormaps["tab20"](np.arange(20))]
 _PALETTE = _TAB20[::2] + _TAB20[1::2]

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from vcjax.detection.detections import Detection
 from vcjax.geometry import boxes as box_ops
-from vcjax.pipeline.detections import Detection
 from vcjax.report.plots import Plot, literal
 from vcjax.voting import evidence
 

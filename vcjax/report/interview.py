@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
+from vcjax.asking.answers import Kind
+from vcjax.asking.loop import Question
+from vcjax.config.resolving import Config
 from vcjax.data.example import Box
-from vcjax.pipeline.config import Config
-from vcjax.pipeline.detections import Detection
-from vcjax.pipeline.questions.answers import Kind
-from vcjax.pipeline.questions.loop import Question
-from vcjax.pipeline.views import View
+from vcjax.detection.detections import Detection
+from vcjax.features.views import View
 from vcjax.report.drawing import draw_detections
 from vcjax.report.page import Section
 from vcjax.report.plots import Plot, literal

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from PIL import Image
 
-from vcjax.pipeline import devices, files
-from vcjax.pipeline.spreadsheet import to_csv
-from vcjax.pipeline.workdir import Workdir
+from vcjax.runtime import devices
+from vcjax.store import files
+from vcjax.store.spreadsheet import to_csv
+from vcjax.store.workdir import Workdir
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vcjax.report"), autoescape=True, trim_blocks=True)
 

@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from vcjax.pipeline.questions.graph_explanation import ParseExplanation, Sighting
+from vcjax.asking.graph_explanation import ParseExplanation, Sighting
 from vcjax.report.interview import ANSWERED, PREDICTED, outline
 from vcjax.report.plots import Plot, literal
 

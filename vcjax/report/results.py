@@ -6,9 +6,9 @@ import numpy as np
 
 from vcjax import metrics
 from vcjax.data import Example
-from vcjax.pipeline import evaluation
-from vcjax.pipeline.detections import Detection
-from vcjax.pipeline.evaluation import Ranking
+from vcjax.detection import evaluation
+from vcjax.detection.detections import Detection
+from vcjax.detection.evaluation import Ranking
 from vcjax.report import drawing, explanations
 from vcjax.report.page import Section
 from vcjax.report.plots import Plot, literal

@@ -3,12 +3,12 @@
 import dataclasses
 from pathlib import Path
 
+from vcjax.asking import catalog
+from vcjax.config.fields import Overrides, flatten
 from vcjax.data import Dataset
 from vcjax.errors import InputError
-from vcjax.pipeline.fields import Overrides, flatten
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.questions import catalog
-from vcjax.pipeline.workdir import Workdir
+from vcjax.runtime.progress import log
+from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
 from vcjax.workflows.interview import Interview
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from vcjax.data import Dataset, Example
 from vcjax.data.example import Box, Id
-from vcjax.pipeline.detections import Cue, Detection
-from vcjax.pipeline.progress import log
+from vcjax.detection.detections import Cue, Detection
+from vcjax.runtime.progress import log
 
 Result = dict[str, Any]
 

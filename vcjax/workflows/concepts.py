@@ -4,19 +4,21 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vcjax.concepts import Dictionary
+from vcjax.config.fields import Overrides
+from vcjax.config.resolving import Config
 from vcjax.data import Dataset
-from vcjax.pipeline import files, framing
-from vcjax.pipeline.concepts import learning, scoring, storage
-from vcjax.pipeline.concepts.atlas import Atlas, survey
-from vcjax.pipeline.config import Config
-from vcjax.pipeline.driver import Driver
-from vcjax.pipeline.features import Extractor
-from vcjax.pipeline.fields import Overrides
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.views import OBJECT_SIDE, View
-from vcjax.pipeline.workdir import Workdir
+from vcjax.dictionaries import learning, storage
+from vcjax.dictionaries.atlas import Atlas, survey
+from vcjax.features import framing
+from vcjax.features.extractor import Extractor
+from vcjax.features.views import OBJECT_SIDE, View
 from vcjax.report import page
 from vcjax.report.concepts import browser
+from vcjax.runtime.driver import Driver
+from vcjax.runtime.progress import log
+from vcjax.store import files
+from vcjax.store.workdir import Workdir
+from vcjax.training.plan import labelled_views
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
 
 _BROWSER = "browser"
@@ -44,7 +46,7 @@ def learn_concepts(data: PathLike, workdir: PathLike, config: Overrides = None) 
         views = views_of(dataset, settings)
         dictionary = dictionary_stage(home, settings, extractor, views)
 
-        labelled = scoring.samples(dataset.examples, dataset.parts, extractor, settings.train.resolution or OBJECT_SIDE)
+        labelled = labelled_views(dataset.examples, dataset.parts, extractor, settings.train.resolution or OBJECT_SIDE)
         atlas = survey(views, extractor, dictionary, settings.concepts.border, labelled, list(dataset.parts))
         shown = [view.photo.name for view in views], [(e.parts, sorted(e.labelled)) for e in dataset.examples]
         inputs = files.fingerprint(home.fingerprint(storage.STAGE), settings.concepts.border, shown)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from vcjax.config.fields import Overrides, flatten
 from vcjax.data import vehicles
-from vcjax.pipeline.evaluation import Evaluation
-from vcjax.pipeline.fields import Overrides, flatten
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.workdir import Workdir
+from vcjax.detection.evaluation import Evaluation
+from vcjax.runtime.progress import log
+from vcjax.store.workdir import Workdir
 from vcjax.workflows.evaluate import evaluate
 from vcjax.workflows.inputs import PathLike, learning_config
 from vcjax.workflows.train import train

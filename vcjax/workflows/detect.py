@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from vcjax.config.fields import Overrides
+from vcjax.detection.detections import in_groups
 from vcjax.errors import require_range
-from vcjax.pipeline.detections import in_groups
-from vcjax.pipeline.fields import Overrides
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.workdir import Workdir
+from vcjax.runtime.progress import log
+from vcjax.store.workdir import Workdir
 from vcjax.workflows.coco_results import Result, category_ids, to_result
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
 from vcjax.workflows.model import open_detector, select

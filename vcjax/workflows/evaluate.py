@@ -2,13 +2,13 @@
 
 import uuid
 
+from vcjax.config.fields import Overrides
+from vcjax.detection import evaluation
+from vcjax.detection.evaluation import Evaluation
 from vcjax.errors import InputError
-from vcjax.pipeline import evaluation
-from vcjax.pipeline.evaluation import Evaluation
-from vcjax.pipeline.fields import Overrides
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.workdir import Workdir
 from vcjax.report import page, results
+from vcjax.runtime.progress import log
+from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
 from vcjax.workflows.model import concept_patches, open_detector, select
 

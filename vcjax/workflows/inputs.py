@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Mapping
 
 from vcjax import data
-from vcjax.pipeline import devices
-from vcjax.pipeline.config import Config, resolve
-from vcjax.pipeline.fields import Overrides, flatten
-from vcjax.pipeline.options import DataOptions
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.workdir import Workdir
+from vcjax.config.fields import Overrides, flatten
+from vcjax.config.options import DataOptions
+from vcjax.config.resolving import Config, resolve
+from vcjax.runtime import devices
+from vcjax.runtime.progress import log
+from vcjax.store.workdir import Workdir
 
 PathLike = str | os.PathLike[str]
 

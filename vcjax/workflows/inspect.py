@@ -4,13 +4,13 @@ import dataclasses
 import os
 from pathlib import Path
 
+from vcjax.config.fields import Overrides
+from vcjax.config.resolving import resolve
 from vcjax.data import Dataset, load, write_coco, write_tfds
 from vcjax.data.files import head
 from vcjax.errors import InputError
-from vcjax.pipeline import files
-from vcjax.pipeline.config import resolve
-from vcjax.pipeline.fields import Overrides
-from vcjax.pipeline.progress import log
+from vcjax.runtime.progress import log
+from vcjax.store import files
 
 _SHEET_SIGNATURE = b"Contact sheet drawn by vcjax"
 _COCO_SIGNATURE = b'{"info": {}, "vcjax_format"'

@@ -4,22 +4,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vcjax import data
+from vcjax.asking import answers, catalog, export, storage
+from vcjax.asking.answers import Answer, AnswerStore, Kind
+from vcjax.asking.detection import saved_description
+from vcjax.asking.graph_learner import GraphLearner
+from vcjax.asking.learner import Learner
+from vcjax.asking.loop import Question, QuestionLoop
+from vcjax.asking.oracle import Oracle
+from vcjax.asking.pool import Subject, make_pool, with_answered
+from vcjax.config.resolving import Config, resolve
 from vcjax.errors import InputError
-from vcjax.pipeline import files
-from vcjax.pipeline.config import Config, resolve
-from vcjax.pipeline.progress import log, track
-from vcjax.pipeline.questions import answers, catalog, export, storage
-from vcjax.pipeline.questions.answers import Answer, AnswerStore, Kind
-from vcjax.pipeline.questions.detection import saved_description
-from vcjax.pipeline.questions.graph_learner import GraphLearner
-from vcjax.pipeline.questions.learner import Learner
-from vcjax.pipeline.questions.loop import Question, QuestionLoop
-from vcjax.pipeline.questions.oracle import Oracle
-from vcjax.pipeline.questions.pool import Subject, make_pool, with_answered
-from vcjax.pipeline.workdir import Workdir
 from vcjax.report import interview as pictures
 from vcjax.report import page
 from vcjax.report.parse import plot_parse
+from vcjax.runtime.progress import log, track
+from vcjax.store import files
+from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike
 
 if TYPE_CHECKING:

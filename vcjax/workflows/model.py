@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from vcjax.config.fields import Overrides, flatten
+from vcjax.config.resolving import Config, resolve
 from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
+from vcjax.detection import storage
+from vcjax.detection.detections import Detection, Detector
+from vcjax.detection.detector import PartDetector
 from vcjax.errors import InputError, require_range
 from vcjax.methods.voting import Voting
-from vcjax.pipeline import storage
-from vcjax.pipeline.config import Config, resolve
-from vcjax.pipeline.detections import Detection, Detector
-from vcjax.pipeline.detector import PartDetector
-from vcjax.pipeline.fields import Overrides, flatten
-from vcjax.pipeline.workdir import Workdir
+from vcjax.store.workdir import Workdir
 from vcjax.voting import evidence
 from vcjax.workflows.inputs import PathLike
 
@@ -45,13 +45,13 @@ def open_detector(workdir: Workdir, overrides: Overrides) -> tuple[Config, Detec
             )
     if folder:
         return config, storage.load(folder, config)
-    from vcjax.pipeline.questions.detection import load_detector  # The question loop is slow to import.
+    from vcjax.asking.detection import load_detector  # The question loop is slow to import.
 
     return config, load_detector(workdir, config)
 
 
 def concept_patches(workdir: Workdir, detector: Detector) -> np.ndarray | None:
-    from vcjax.pipeline import exemplars  # It imports SciPy, which plain detection does without.
+    from vcjax.dictionaries import exemplars  # It imports SciPy, which plain detection does without.
 
     folder = workdir.folder("model") if isinstance(detector, PartDetector) else None
     return exemplars.load(folder) if folder else None

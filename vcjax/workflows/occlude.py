@@ -5,13 +5,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from vcjax.config.fields import Overrides
+from vcjax.config.resolving import resolve
 from vcjax.data import Dataset
 from vcjax.data.occlusion import sources
 from vcjax.data.occlusion.copying import write_copy
 from vcjax.data.occlusion.severity import Severity
-from vcjax.pipeline.config import resolve
-from vcjax.pipeline.fields import Overrides
-from vcjax.pipeline.progress import log, track
+from vcjax.runtime.progress import log, track
 from vcjax.workflows.inputs import PathLike, read_data
 
 

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from vcjax.data import Example
+from vcjax.detection.detections import Detection
 from vcjax.errors import InputError
-from vcjax.pipeline import devices, files, spreadsheet
-from vcjax.pipeline.detections import Detection
+from vcjax.runtime import devices
+from vcjax.store import files, spreadsheet
 from vcjax.workflows.coco_results import Result
 from vcjax.workflows.inputs import PathLike
 

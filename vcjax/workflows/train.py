@@ -5,18 +5,19 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from vcjax.config.fields import Overrides
+from vcjax.detection import evaluation, storage
+from vcjax.detection.evaluation import Evaluation
+from vcjax.dictionaries import exemplars
+from vcjax.dictionaries.storage import backbone_options
+from vcjax.features.extractor import Extractor
 from vcjax.methods import catalog
-from vcjax.pipeline import evaluation, exemplars, storage
-from vcjax.pipeline.concepts.storage import backbone_options
-from vcjax.pipeline.driver import Driver
-from vcjax.pipeline.evaluation import Evaluation
-from vcjax.pipeline.features import Extractor
-from vcjax.pipeline.fields import Overrides
-from vcjax.pipeline.plan import Plan
-from vcjax.pipeline.progress import log
-from vcjax.pipeline.training import Training
-from vcjax.pipeline.workdir import Workdir
 from vcjax.report import page, results
+from vcjax.runtime.driver import Driver
+from vcjax.runtime.progress import log
+from vcjax.store.workdir import Workdir
+from vcjax.training.fitting import Training
+from vcjax.training.plan import Plan
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
 
 

@@ -10,12 +10,12 @@ import matplotlib
 import numpy as np
 from PIL import Image
 
-from vcjax.pipeline import batching
-from vcjax.pipeline.concepts import responses
-from vcjax.pipeline.concepts.atlas import MOST_SCORED, Atlas, Cover
-from vcjax.pipeline.progress import track
+from vcjax.dictionaries import responses
+from vcjax.dictionaries.atlas import MOST_SCORED, Atlas, Cover
+from vcjax.features import batching
 from vcjax.report import page
 from vcjax.report.concepts import colors, figures
+from vcjax.runtime.progress import track
 
 _COVER_PIXELS = 384
 _FILTER_PATCHES = 4

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vcjax.concepts import codes
+from vcjax.dictionaries.atlas import Atlas, Portrait
+from vcjax.dictionaries.scoring import PartScores
 from vcjax.errors import InputError
-from vcjax.pipeline.concepts.atlas import Atlas, Portrait
-from vcjax.pipeline.concepts.scoring import PartScores
 from vcjax.report.concepts import colors
 from vcjax.report.plots import Plot
 

@@ -1,0 +1,25 @@
+import numpy as np
+import scipy.special
+
+from vcjax.detection.calibration import Calibration
+from vcjax.detection.evaluation import Ranking
+
+
+def test_parts_with_unlike_scores_get_their_true_probabilities():
+    rng, rankings, truths = np.random.default_rng(0), [], []
+    for slope, middle in ((0.5, 30), (0.25, 40)):
+        scores = rng.uniform(0, 60, 4000)
+        truths.append(scipy.special.expit(slope * (scores - middle)))
+        hits = rng.random(4000) < truths[-1]
+        rankings.append(Ranking(scores, hits, hits.sum()))
+    calibration = Calibration.fit(rankings)
+    for part, (ranking, truth) in enumerate(zip(rankings, truths, strict=True)):
+        np.testing.assert_allclose(calibration(part, ranking.scores), truth, atol=0.05)
+    assert 0.4 < calibration.threshold < 0.5
+
+
+def test_order_survives_perfect_separation_and_extreme_scores():
+    scores = np.arange(20.0)
+    calibration = Calibration.fit([Ranking(scores, scores > 9, 10), Ranking(np.zeros(0), np.zeros(0, bool), 0)])
+    for part in range(2):
+        assert np.all(np.diff(calibration(part, np.arange(-100.0, 100))) > 0)

@@ -1,0 +1,48 @@
+"""The scale search, with a made-up method that knows where the objects are."""
+
+import numpy as np
+import pytest
+
+from vcjax.data import Photo
+from vcjax.detection import scale
+from vcjax.detection.finding import Peaks
+from vcjax.geometry import boxes
+
+PHOTO = Photo.from_array(np.zeros((400, 600, 3), np.uint8))
+PLACES = np.array([[0.1, 0.2], [0.9, 0.2], [0.2, 0.9], [0.8, 0.8]])
+
+
+def search(objects, *, hidden=0.0, misjudged=1.0, votes=True):
+    """Each object has four parts, which take it for `misjudged` times its size. They score best at a side of 352."""
+
+    def peaks(view):
+        seen = view.from_photo(np.reshape(objects, (-1, 4))).repeat(len(PLACES), axis=0)
+        places = np.tile(PLACES, (len(objects), 1))
+        centers, sizes = seen[:, :2] + places * boxes.sizes(seen), misjudged * boxes.sizes(seen)
+        voted = np.concatenate([centers - places * sizes, centers + (1 - places) * sizes], axis=1)
+        ones, score = np.ones(len(seen)), 0.9 if view.size[0] == 352 else 0.6
+        parts, voted = np.arange(len(seen)) % len(PLACES), voted if votes else voted * np.nan
+        found = Peaks(parts, score * ones, boxes.around(centers, 20), centers, hidden * ones, voted)
+        return found.select(np.all((centers >= 0) & (centers <= view.size[::-1]), axis=1))
+
+    return scale.search(lambda views: [*map(peaks, views)], [PHOTO], (224, 352, 560), 224, cropped=True)[0]
+
+
+@pytest.mark.parametrize("misjudged", [0.7, 1.0, 1.4])
+def test_objects_of_different_sizes_are_each_cropped_even_if_their_size_is_misjudged(misjudged):
+    objects = np.array([[20.0, 30, 120, 110], [250, 100, 580, 380]])
+    views = search(objects, misjudged=misjudged)
+    overlaps = boxes.iou(objects, np.array([view.crop for view in views]))
+    assert len(views) == 2 and overlaps.max(axis=1).min() > 0.85
+    assert [min(view.size) for view in views] == [224, 224]
+
+
+def test_no_peaks_or_only_inferred_ones_make_no_object():
+    assert search([]) == []
+    assert search([[20.0, 30, 120, 110]], hidden=0.8) == []
+    assert len(search([[20.0, 30, 120, 110]], hidden=0.3)) == 1
+
+
+def test_a_method_that_votes_for_no_object_gets_the_scale_of_its_best_peaks():
+    (view,) = search([[20.0, 30, 120, 110]], votes=False)
+    assert view.crop == (0, 0, 600, 400) and view.size[0] == 352

@@ -1,0 +1,148 @@
+"""Crashes, full disks, damage and rival runs, against a small stage with a loop."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import vcjax
+from vcjax.runtime import driver as driver_module
+from vcjax.store.workdir import Workdir
+
+
+def count_to(steps, visited, fail_at=None):
+    def step(state, index):
+        if index == fail_at:
+            raise KeyboardInterrupt
+        visited.append(index)
+        return {"total": state["total"] * 2 + index}
+
+    def build(driver):
+        total = driver.loop("counting", step, {"total": np.ones(2)}, steps)["total"]
+        return lambda folder: (folder / "total").write_text(str(total[0]))
+
+    return build
+
+
+@pytest.fixture
+def eager_checkpoints(monkeypatch):
+    monkeypatch.setattr(driver_module, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_an_interrupted_loop_resumes_or_if_damaged_starts_again(tmp_path, eager_checkpoints, damaged):
+    visited = []
+    with pytest.raises(KeyboardInterrupt), Workdir(tmp_path).writing() as home:
+        home.stage("sum", "a", count_to(4, visited, fail_at=2))
+    for path in tmp_path.rglob("counting/**/*") if damaged else []:
+        if path.is_file():
+            path.write_bytes(path.read_bytes()[:-3] + b"xyz")
+    with Workdir(tmp_path).writing() as home:
+        assert (home.stage("sum", "a", count_to(4, visited)) / "total").read_text() == "27.0"
+    assert visited == ([0, 1, 0, 1, 2, 3] if damaged else [0, 1, 2, 3])
+
+
+def test_other_inputs_never_resume_from_a_stale_checkpoint(tmp_path, eager_checkpoints):
+    visited = []
+    with Workdir(tmp_path).writing() as home:
+        with pytest.raises(KeyboardInterrupt):
+            home.stage("sum", "a", count_to(2, [], fail_at=1))
+        home.stage("sum", "b", count_to(1, visited))
+    assert visited == [0]
+
+
+def test_a_full_disk_is_named_and_leaves_the_last_good_model(command, vehicles_data, workdir, monkeypatch):
+    def fsync(descriptor):
+        if any(workdir.glob(".vcjax-unfinished/model/*/*/arrays")):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = vcjax.detect(vehicles_data, workdir)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        status, _, messages = command("train", vehicles_data, "--workdir", workdir, "--config.voting.beta=0.2")
+    assert status == 1 and "model.json: No space left on device" in messages
+    assert vcjax.detect(vehicles_data, workdir) == before
+
+
+def test_a_damaged_model_is_named_and_then_rebuilt(vehicles_data, workdir):
+    before = vcjax.detect(vehicles_data, workdir)
+    largest = max((p for p in workdir.glob("model-*/arrays/**/*") if p.is_file()), key=lambda path: path.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:-9])
+    with pytest.raises(vcjax.InputError, match=f"{largest.name} is missing or damaged"):
+        vcjax.load(workdir)
+    vcjax.train(vehicles_data, workdir)
+    assert vcjax.detect(vehicles_data, workdir) == before
+
+
+def test_a_second_run_is_kept_out(command, vehicles_data, workdir):
+    with Workdir(workdir).writing():
+        status, _, messages = command("train", vehicles_data, "--workdir", workdir)
+    assert status == 2 and "Another vcjax command" in messages
+
+
+def test_a_newer_format_is_refused(workdir):
+    manifest = json.loads((workdir / "manifest.json").read_text())
+    (workdir / "manifest.json").write_text(json.dumps(manifest | {"vcjax_format": 99}))
+    with pytest.raises(vcjax.InputError, match="needs a newer vcjax"):
+        vcjax.load(workdir)
+
+
+def test_a_crash_before_any_rename_leaves_a_model_and_a_rerun_finishes(vehicles_data, workdir, monkeypatch):
+    """What kill -9 leaves is what is on disk at that moment, so each copy stands for one crash."""
+    crashes, change, photo = [], {"seed": 1}, next((vehicles_data / "images").iterdir())
+
+    def copying_first(rename):
+        def wrapped(source, target):
+            if str(target).startswith(f"{workdir}{os.sep}"):
+                crashes.append(shutil.copytree(workdir, f"{workdir}-{len(crashes)}"))
+            return rename(source, target)
+
+        return wrapped
+
+    old = vcjax.detect(photo, workdir)
+    with monkeypatch.context() as patch:
+        patch.setattr(driver_module, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, copying_first(getattr(os, name)))
+        vcjax.train(vehicles_data, workdir, change)
+    new = vcjax.detect(photo, workdir)
+    assert new != old and len(crashes) >= 12
+    for crash in crashes:
+        assert vcjax.detect(photo, crash) in (old, new)
+        vcjax.train(vehicles_data, crash, change)
+        assert vcjax.detect(photo, crash) == new
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
+def test_learned_votes_resume_exactly_after_a_signal(vehicles_data, workdir, caplog, ending, status):
+    change = {"method": "learned_votes", "learned_votes.steps": 12, "train.views": 1, "backbone.layer": "norm"}
+    uninterrupted = shutil.copytree(workdir, f"{workdir}-whole")
+    vcjax.train(vehicles_data, uninterrupted, change)
+    script = f"""
+import os, signal, sys
+from vcjax import cli
+from vcjax.runtime import driver
+
+def save_then_stop(self, name, done, state, save=driver.Driver._save):
+    if done == 7:
+        save(self, name, done, state)
+        os.kill(os.getpid(), {int(ending)})
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+driver.SECONDS_BETWEEN_CHECKPOINTS, driver.Driver._save = 0, save_then_stop
+sys.exit(cli.main(sys.argv[1:]))
+"""
+    flags = [f"--config.{field}={value}" for field, value in change.items()]
+    command = [sys.executable, "-c", script, "train", vehicles_data, "--workdir", workdir, *flags]
+    stopped = subprocess.run(command, capture_output=True, text=True)
+    assert stopped.returncode == status and "Traceback" not in stopped.stderr
+    with caplog.at_level("INFO", "vcjax"):
+        vcjax.train(vehicles_data, workdir, change)
+    assert "resuming after step 7" in caplog.text
+    assert vcjax.detect(vehicles_data, workdir) == vcjax.detect(vehicles_data, uninterrupted)

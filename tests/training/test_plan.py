@@ -1,0 +1,54 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from vcjax import InputError
+from vcjax.config.options import BackboneOptions, TrainOptions
+from vcjax.data import Dataset, Example, Label, Photo
+from vcjax.features.extractor import Extractor
+from vcjax.training.plan import Plan
+
+
+def example(shade, *names, labelled=None):
+    photo = Photo.from_array(np.full((224, 320, 3), shade, np.uint8))
+    parts = tuple(Label(name, (10, 10, 110, 110)) for name in names)
+    return Example(shade, photo, parts, labelled=frozenset(names if labelled is None else labelled))
+
+
+def dataset(examples, *parts):
+    return Dataset("DATA", "coco", tuple(examples), {part: index for index, part in enumerate(parts)})
+
+
+@pytest.mark.parametrize("rare", range(5))
+def test_held_out_photos_have_no_copy_in_training_and_leave_each_part_an_example(rare):
+    examples = [example(shade, "a", *["b"] * (shade == rare)) for shade in [*range(5)] * 2]
+    plan = Plan.make(dataset(examples, "a", "b"), TrainOptions(holdout=0.4))
+    held_out = {example.id for example in plan.held_out}
+    assert len(plan.held_out) == 4 and rare not in held_out
+    assert held_out.isdisjoint(example.id for example in plan.training)
+
+
+def test_unlabelled_photos_are_not_trained_on_and_order_does_not_matter():
+    examples = [example(1, "a"), example(2), example(3, labelled="a")]
+    plan = Plan.make(dataset(examples, "a"), TrainOptions())
+    assert {example.id for example in plan.training} == {1, 3}
+    assert plan.fingerprint == Plan.make(dataset(examples[::-1], "a"), TrainOptions()).fingerprint
+    moved = dataclasses.replace(examples[0], parts=(Label("a", (11, 10, 110, 110)),))
+    assert plan.fingerprint != Plan.make(dataset([moved, *examples[1:]], "a"), TrainOptions()).fingerprint
+
+
+def test_a_part_without_examples_is_named():
+    with pytest.raises(InputError, match="no example of 'b'"):
+        Plan.make(dataset([example(1, "a")], "a", "b"), TrainOptions())
+
+
+def test_a_mirrored_view_swaps_twins_and_knows_nothing_of_a_lone_side(tiny_weights):
+    parts = "left_door", "right_door", "left_lamp"
+    examples = [example(1, "left_door", "left_lamp", labelled=parts), example(2, "right_door")]
+    plan = Plan.make(dataset(examples, *parts), TrainOptions(views=2))
+    views, samples = plan.samples(Extractor.load(BackboneOptions(weights=str(tiny_weights))), augment=True)
+    plain, mirrored = (s for view, s in zip(views, samples, strict=True) if view.photo is examples[0].photo)
+    assert (plain.parts.tolist(), plain.labelled.tolist()) == ([0, 2], [True, True, True])
+    assert (mirrored.parts.tolist(), mirrored.labelled.tolist()) == ([1], [True, True, False])
+    assert mirrored.boxes[0, 0] > 16 * mirrored.shape[1] / 2

@@ -1,0 +1,1 @@
+"""Learning a part by asking: the answers, the loop that chooses questions, and its learners."""

@@ -1,0 +1,1 @@
+"""The fields of a config, their defaults, and overrides."""

@@ -1,0 +1,1 @@
+"""The detector, and photos in and out of it."""

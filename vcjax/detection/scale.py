@@ -1,0 +1,130 @@
+"""Finding the objects in whole photos, whatever their size."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vcjax.data import Photo
+from vcjax.detection.finding import Peaks
+from vcjax.features.views import View
+from vcjax.geometry import boxes as box_ops
+
+# Gives the peaks of each view, with probabilities for scores.
+Find = Callable[[Sequence[View]], list[Peaks]]
+
+_MOST_OBJECTS = 8
+_SAME_OBJECT = 0.3  # The IoU of two votes.
+_WEAKEST_PEAK = 0.05
+_WEAKEST_OBJECT = 0.15  # In parts that are certain and wholly in view.
+_WEAKEST_FURTHER_OBJECT = 1.0
+_MARGIN = 0.1  # Around an object for a closer look, over its size.
+_TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as peaks whose places on the object vary by this much.
+
+
+class Votes(NamedTuple):
+    """Peaks' votes for the box of their object, in the photo's pixels. `levels` says which view each is from."""
+
+    objects: np.ndarray
+    centers: np.ndarray
+    weights: np.ndarray
+    levels: np.ndarray
+
+    @classmethod
+    def of(cls, views: Sequence[View], found: Sequence[Peaks]) -> "Votes":
+        fields = []
+        for level, (view, peaks) in enumerate(zip(views, found, strict=True)):
+            peaks = peaks.select((peaks.scores > _WEAKEST_PEAK) & (box_ops.area(peaks.objects) > 0))
+            # Only parts in view may vote. Those inferred from context also turn up in scenes with no object.
+            weights = peaks.scores * (1 - np.nan_to_num(peaks.hidden)) ** 4
+            centers = box_ops.centers(view.to_photo(peaks.boxes))
+            fields.append((view.to_photo(peaks.objects), centers, weights, np.full(len(weights), level)))
+        return cls(*map(np.concatenate, zip(*fields, strict=True)))
+
+
+def search(
+    find: Find, photos: Sequence[Photo], sides: Sequence[int], resolution: int, cropped: bool
+) -> list[list[View]]:
+    """The views in which to detect each photo's parts. A photo with no object has none."""
+    pyramids = [[View.of(photo, None, side) for side in sides] for photo in photos]
+    if not cropped:
+        return pyramids
+    found = _find_in_groups(find, pyramids)
+    if any(np.isnan(peaks.objects).any() for own in found for peaks in own):
+        return [
+            [View.of(photo, None, _average_best_side(own, sides))] for photo, own in zip(photos, found, strict=True)
+        ]
+
+    # The pyramid is coarse, and may not reach a small object's scale. A look at about the right one corrects the box.
+    closer = [
+        [_crop(views[0].photo, box, resolution, _MARGIN) for box in agreed_objects(Votes.of(views, own))]
+        for views, own in zip(pyramids, found, strict=True)
+    ]
+    return [
+        [
+            _crop(view.photo, box, resolution)
+            for view, peaks in zip(views, own, strict=True)
+            for box in agreed_objects(Votes.of([view], [peaks]))[:1]
+        ]
+        for views, own in zip(closer, _find_in_groups(find, closer), strict=True)
+    ]
+
+
+def agreed_objects(votes: Votes) -> list[np.ndarray]:
+    """The boxes on which enough votes agree, the strongest first."""
+    overlaps, left = box_ops.iou(votes.objects, votes.objects), votes.weights
+    agreed: list[np.ndarray] = []
+    while left.any() and len(agreed) < _MOST_OBJECTS:
+        weights = left * (overlaps[np.argmax(left * (overlaps @ left))] > _SAME_OBJECT)
+        if weights.sum() < (_WEAKEST_FURTHER_OBJECT if agreed else _WEAKEST_OBJECT):
+            break
+        # The level that found most is nearest to the trained scale, and judges sizes best.
+        box = _fit_box(votes, weights * np.bincount(votes.levels, weights)[votes.levels] ** 3)
+        agreed.append(box)
+        on_it = np.all((votes.centers >= box[:2]) & (votes.centers <= box[2:]), axis=1)
+        left = np.where((weights > 0) | on_it, 0, left)
+    return agreed
+
+
+def _fit_box(votes: Votes, weights: np.ndarray) -> np.ndarray:
+    """The box that best puts each peak at the place on the object that it claims, by ridge regression.
+
+    At the wrong scale a peak misjudges the object's size, but not whether it is, say, a third of the way along.
+    """
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.average(values, axis=0, weights=weights)
+
+    sizes = box_ops.sizes(votes.objects)
+    places = (votes.centers - votes.objects[:, :2]) / sizes
+    apart = places - mean(places)
+    size = (mean(apart * votes.centers).clip(0) + _TRUST_IN_VOTED_SIZE * mean(sizes)) / (
+        mean(apart**2) + _TRUST_IN_VOTED_SIZE
+    )
+    corner = mean(votes.centers) - mean(places) * size
+    return np.concatenate([corner, corner + size])
+
+
+def _crop(photo: Photo, box: np.ndarray, resolution: int, margin: float = 0) -> View:
+    """A view in which the part of `box` that is in the photo has a short side of `resolution`."""
+    box = box_ops.clip(box, photo.width, photo.height)
+    sizes = np.maximum(box_ops.sizes(box), 1)
+    crop = box_ops.clip(box_ops.around(box_ops.centers(box), sizes * (1 + 2 * margin)), photo.width, photo.height)
+    x0, y0, x1, y1 = crop.tolist()
+    return View.of(photo, (x0, y0, x1, y1), resolution * max(min(x1 - x0, y1 - y0) / sizes.min(), 1))
+
+
+def _find_in_groups(find: Find, groups: Sequence[Sequence[View]]) -> list[list[Peaks]]:
+    found = iter(find([view for group in groups for view in group]))
+    return [[next(found) for _ in group] for group in groups]
+
+
+def _average_best_side(found: list[Peaks], sides: Sequence[int]) -> float:
+    """The paper's rule: each part picks the scale of its highest peak, and their choices are averaged.
+
+    The average is geometric, and weighted by the peaks, since a part that is not in view picks at random.
+    """
+    best = np.zeros((len(found), max(peaks.parts.max(initial=0) for peaks in found) + 1))
+    for level, peaks in enumerate(found):
+        np.maximum.at(best[level], peaks.parts, peaks.scores)
+    return float(np.exp(np.average(np.log(sides)[best.argmax(axis=0)], weights=best.max(axis=0) + 1e-12)))

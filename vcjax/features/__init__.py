@@ -1,0 +1,1 @@
+"""Views of photos, and their features, cached for training."""

@@ -1,0 +1,77 @@
+"""Grouping views into a few padded shapes, so that little is compiled, and loading them ahead of their use."""
+
+import collections
+import concurrent.futures
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+from vcjax.features.views import CELL, View
+
+Item = TypeVar("Item")
+Loaded = TypeVar("Loaded")
+
+_CELLS_PER_ACCELERATOR = 8192
+
+
+@dataclasses.dataclass(frozen=True)
+class Bucket:
+    """Views that are padded to one shape. It depends on each view's own size alone.
+
+    Attributes:
+        indices: Which views they are.
+        length: How many the batch holds. Blank views fill it up.
+        size: The (height, width) of the batch, in working pixels.
+    """
+
+    indices: Sequence[int]
+    length: int
+    size: tuple[int, int]
+
+
+def buckets(views: Sequence[View]) -> list[Bucket]:
+    by_size = collections.defaultdict(list)
+    for index, view in enumerate(views):
+        by_size[_padded(view.size[0]), _padded(view.size[1])].append(index)
+    batches = []
+    for size, indices in sorted(by_size.items()):
+        # One view already fills a processor's matrix units, and more would only overflow its cache.
+        each = 1 if jax.default_backend() == "cpu" else max(_CELLS_PER_ACCELERATOR * CELL**2 // math.prod(size), 1)
+        length = each * jax.local_device_count()
+        batches += [Bucket(indices[start : start + length], length, size) for start in range(0, len(indices), length)]
+    return batches
+
+
+def stack(arrays: Sequence[np.ndarray], length: int, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Pads (rows, columns, channels) arrays into one batch. Also gives the rows and columns of each."""
+    batch = np.zeros((length, *shape, arrays[0].shape[-1]), arrays[0].dtype)
+    extents = np.zeros((length, 2), np.int32)
+    for index, values in enumerate(arrays):
+        extents[index] = values.shape[:2]
+        batch[index, : values.shape[0], : values.shape[1]] = values
+    return batch, extents
+
+
+def prefetch(load: Callable[[Item], Loaded], items: Iterable[Item]) -> Iterator[Loaded]:
+    """`map(load, items)`, with a few items loading in threads meanwhile."""
+    threads = min(os.cpu_count() or 1, 8)
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
+        pending: collections.deque[concurrent.futures.Future[Loaded]] = collections.deque()
+        for item in items:
+            pending.append(pool.submit(load, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _padded(pixels: int) -> int:
+    """Rounds up to 4, 5, 6 or 7 times a power of two cells, which wastes a tenth on average."""
+    cells = pixels // CELL
+    step = 2 ** max(cells.bit_length() - 3, 1)
+    return -(-cells // step) * step * CELL

@@ -1,1 +1,0 @@
-"""Everything with state: configs, workdirs, the feature cache, and the loops that run over them. It is private."""

@@ -1,0 +1,1 @@
+"""Devices, progress, and the driver of long loops with its checkpoints."""

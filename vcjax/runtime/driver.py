@@ -1,0 +1,86 @@
+"""The one owner of long loops: their progress, their checkpoints, and resuming them."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+from vcjax.runtime import checkpoint, devices
+from vcjax.runtime.progress import log, track
+
+Tree = TypeVar("Tree")
+
+SECONDS_BETWEEN_CHECKPOINTS = 30.0
+
+
+class Driver:
+    """Runs loops, and keeps their checkpoints in `folder`. With no folder it keeps none."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+
+    def loop(
+        self,
+        name: str,
+        step: Callable[[Tree, int], Tree],
+        state: Tree,
+        steps: int,
+        until: Callable[[Tree], bool] | None = None,
+    ) -> Tree:
+        """Applies `step(state, index)` for each index, or until `until(state)`. `name` is unique within a stage."""
+        start, state = self._resume(name, state)
+        saved = time.monotonic()
+        for index in track(range(start, steps), name):
+            if until and until(state):
+                break
+            before, state = state, step(state, index)
+            # Waiting for the step before lets the host prepare one batch ahead, and no more.
+            jax.block_until_ready([leaf for leaf in jax.tree.leaves(before) if not _is_donated(leaf)])
+            if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
+                self._save(name, index + 1, state)
+                saved = time.monotonic()
+        return state
+
+    def shard(self, batch: Tree) -> Tree:
+        return devices.shard(batch)
+
+    def _checkpoints(self, name: str) -> list[Path]:
+        paths = (self.folder / name).glob("*") if self.folder else []
+        return sorted(path for path in paths if path.name.isdigit())
+
+    def _save(self, name: str, done: int, state: Tree) -> None:
+        if self.folder is None or not devices.is_leader():
+            return
+        older = self._checkpoints(name)
+        leaves = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(state)) if np.size(leaf)}
+        checkpoint.save(self.folder / name / f"{done:09d}", leaves)
+        for path in older:
+            shutil.rmtree(path)
+
+    def _resume(self, name: str, state: Tree) -> tuple[int, Tree]:
+        start, damaged = 0, []
+        for path in reversed(self._checkpoints(name)):
+            try:
+                stored = checkpoint.load(path)
+                leaves, tree = jax.tree.flatten(state)
+                leaves = [stored[str(index)] if np.size(leaf) else leaf for index, leaf in enumerate(leaves)]
+                state = jax.tree.unflatten(tree, leaves)
+            except Exception as error:  # Orbax reports damage with many types.
+                log.warning("Ignoring the damaged checkpoint %s (%s).", path, type(error).__name__)
+                damaged.append(path)
+            else:
+                start = int(path.name)
+                log.info("%s: resuming after step %d.", name, start)
+                break
+        devices.barrier()
+        for path in damaged if devices.is_leader() else []:
+            shutil.rmtree(path)
+        return start, state
+
+
+def _is_donated(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) and leaf.is_deleted()

@@ -1,0 +1,1 @@
+"""Workdirs, and writing files so that nothing is lost."""

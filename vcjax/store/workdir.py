@@ -1,0 +1,171 @@
+"""A workdir: finished stages, and a manifest that names them.
+
+A stage is built in a hidden folder, renamed, and only then entered in the manifest, so a crash at any point leaves the
+last good one in use. The manifest lists each stage's files: nothing else is ever deleted.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from vcjax.errors import InputError
+from vcjax.runtime import devices
+from vcjax.runtime.driver import Driver
+from vcjax.runtime.progress import log
+from vcjax.store import files
+
+FORMAT_VERSION = 1
+
+_MANIFEST = "manifest.json"
+_OWN_FILES = (_MANIFEST, "config.json", "metrics.json", "report.html")
+
+# Does a stage's work on every process. What it returns writes the result to a folder, on one process.
+Build = Callable[[Driver], Callable[[Path], None]]
+
+
+class Workdir:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator["Workdir"]:
+        """Creates the workdir if need be, and keeps other runs out of it."""
+        with contextlib.ExitStack() as stack:
+            if devices.is_leader():
+                self._check_ownership()
+                self.path.mkdir(parents=True, exist_ok=True)
+                try:
+                    stack.enter_context(filelock.FileLock(self.path / ".vcjax-lock", blocking=False))
+                except filelock.Timeout:
+                    raise InputError(f"Another vcjax command is using {self.path}. Wait for it to end.") from None
+                self._write_manifest(self._manifest())
+            devices.barrier()
+            yield self
+
+    def stored_config(self) -> dict[str, Any]:
+        """The config of the last command that finished learning something here."""
+        return self._manifest()["config"]
+
+    def store_config(self, config: dict[str, Any], *, detector: str | None = None) -> None:
+        """Records the config, and which command's model `detect` uses from now on."""
+        if devices.is_leader():
+            manifest = self._manifest()
+            used = {"command": detector, "config": config} if detector else manifest["detector"]
+            self._write_manifest(manifest | {"config": config, "detector": used})
+            files.write_json(self.path / "config.json", config)
+        devices.barrier()
+
+    def detector(self) -> tuple[str, dict[str, Any]]:
+        """The command whose model `detect` uses, and the config that it ran with."""
+        used = self._manifest()["detector"]
+        if not used:
+            raise InputError(f"{self.path} holds no model. Make one with `vcjax train` or `vcjax ask`.")
+        return used["command"], used["config"]
+
+    def stages(self) -> list[str]:
+        return list(self._manifest()["stages"])
+
+    def fingerprint(self, name: str) -> str | None:
+        return self._manifest()["stages"].get(name, {}).get("fingerprint")
+
+    def folder(self, name: str) -> Path | None:
+        """Where a stage's files are, or None if it never finished."""
+        stage = self._manifest()["stages"].get(name)
+        if stage and (damaged := self._damaged_file(stage)):
+            raise InputError(f"{damaged} is missing or damaged. Run the command that made it again.")
+        return self.path / stage["folder"] if stage else None
+
+    def stage(self, name: str, fingerprint: str, build: Build, *, outdates: Sequence[str] = ()) -> Path:
+        """The folder of a stage, which is built unless an intact one has the same inputs. Call it while `writing`.
+
+        Building it discards the stages that it `outdates`.
+        """
+        old = self._manifest()["stages"].get(name)
+        if old and old["fingerprint"] == fingerprint:
+            if not (damaged := self._damaged_file(old)):
+                log.info("Reusing the finished stage %r.", name)
+                return self.path / old["folder"]
+            log.warning("%s is missing or damaged, so its stage is built again.", damaged)
+        unfinished = self.path / ".vcjax-unfinished" / name
+        write = build(Driver(unfinished / fingerprint / "loops"))
+        if devices.is_leader():
+            aside = unfinished / fingerprint / uuid.uuid4().hex
+            aside.mkdir(parents=True)
+            write(aside)
+            self._enter(name, fingerprint, aside, outdates)
+            shutil.rmtree(unfinished)
+        devices.barrier()
+        return self.path / self._manifest()["stages"][name]["folder"]
+
+    def discard(self, name: str) -> None:
+        if devices.is_leader():
+            self._replace([name], {})
+        devices.barrier()
+
+    def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str]) -> None:
+        digests = {path.relative_to(aside).as_posix(): _digest(path) for path in aside.rglob("*") if path.is_file()}
+        folder = f"{name}-{aside.name[:8]}"
+        aside.rename(self.path / folder)
+        self._replace([name, *outdates], {name: {"fingerprint": fingerprint, "folder": folder, "files": digests}})
+
+    def _replace(self, names: Sequence[str], new: dict[str, Any]) -> None:
+        manifest = self._manifest()
+        old = [manifest["stages"].pop(name) for name in names if name in manifest["stages"]]
+        self._write_manifest(manifest | {"stages": manifest["stages"] | new})
+        for stage in old:
+            self._delete(stage)
+
+    def _delete(self, stage: dict[str, Any]) -> None:
+        folder = (self.path / stage["folder"]).resolve()
+        if folder.parent != self.path.resolve():
+            return
+        for path in [*sorted(folder.rglob("*"), reverse=True), folder]:
+            if path.relative_to(folder).as_posix() in stage["files"]:
+                path.unlink()
+            elif path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
+
+    def _damaged_file(self, stage: dict[str, Any]) -> Path | None:
+        paths = {self.path / stage["folder"] / name: digest for name, digest in stage["files"].items()}
+        return next((path for path, digest in paths.items() if not path.is_file() or _digest(path) != digest), None)
+
+    def _check_ownership(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"The workdir {self.path} is a file.")
+        if (self.path / _MANIFEST).exists():
+            self._manifest()
+        elif taken := [name for name in _OWN_FILES if (self.path / name).exists()]:
+            raise InputError(f"{self.path} is not a vcjax workdir, and its {taken[0]} would be overwritten.")
+
+    def _manifest(self) -> dict[str, Any]:
+        path = self.path / _MANIFEST
+        if not path.is_file():
+            return {"vcjax_format": FORMAT_VERSION, "config": {}, "detector": None, "stages": {}}
+        try:
+            manifest = json.loads(path.read_bytes())
+            newer = manifest["vcjax_format"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is damaged, or is not a vcjax manifest.") from None
+        if newer:
+            raise InputError(f"{self.path} has format {manifest['vcjax_format']}, which needs a newer vcjax.")
+        return manifest
+
+    def _write_manifest(self, manifest: dict[str, Any]) -> None:
+        files.write_json(self.path / _MANIFEST, manifest)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
