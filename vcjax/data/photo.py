@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 from PIL import Image
@@ -49,13 +49,13 @@ class Photo:
         if isinstance(image, bytes | bytearray | memoryview):
             content = bytes(image)
             return cls.from_encoded(lambda: content, name or "photo")
-        if isinstance(image, Image.Image | np.ndarray) or not hasattr(image, "read"):
-            return cls.from_array(image, name or "photo")
+        if not hasattr(image, "read"):
+            return cls.from_array(cast("np.ndarray | Image.Image", image), name or "photo")
         own = getattr(image, "name", None)
         name = name or (Path(own).name if isinstance(own, str | os.PathLike) else "photo")
         if isinstance(image, io.TextIOBase) or getattr(image, "closed", False):
             raise InputError(f"{name}: the file must be open for reading bytes, as with open(path, 'rb')")
-        return cls.of(image.read(), name)
+        return cls.of(cast("IO[bytes]", image).read(), name)
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str], name: str | None = None) -> "Photo":
