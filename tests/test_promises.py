@@ -11,7 +11,7 @@ import pytest
 
 import vcjax
 from tests import public_api
-from tests.stored.make import PHOTO, WEIGHTS, strongest
+from tests.stored.make import PHOTO, WEIGHTS, results, strongest
 from vcjax.config.options import BackboneOptions
 from vcjax.dictionaries import storage
 from vcjax.features.extractor import Extractor
@@ -36,6 +36,20 @@ def test_a_stored_workdir_detects_what_it_did(stored, tmp_path):
     found = strongest(shutil.copytree(stored.parent, tmp_path / "workdir"))
     expected = json.loads(stored.read_text())
     np.testing.assert_allclose(found["wheel"], expected["wheel"], atol=1)
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*/*/results.json")), ids=lambda path: path.parent.name)
+def test_a_stored_workdir_gives_every_detection_that_it_gave(stored, tmp_path):
+    workdir = shutil.copytree(stored.parent, tmp_path / "workdir")
+    for case, expected in json.loads(stored.read_text()).items():
+        found = results(workdir, case)
+        assert len(found) == len(expected), case
+        for part, *box, score, occlusion in expected:
+            match = min(
+                (row for row in found if row[0] == part), key=lambda row: np.abs(np.subtract(row[1:5], box)).max()
+            )
+            assert match[1:5] == pytest.approx(box, abs=0.5), case
+            assert match[5:] == pytest.approx([score, occlusion], abs=0.01), case
 
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("format-*/concepts")), ids=lambda path: path.parent.name)

@@ -1,6 +1,6 @@
 """Adds a tiny workdir of each kind, in the current format: `python -m tests.stored.make`.
 
-Run it once for each new format version. Never make the folders of a released one again.
+Run it once for each new format version. It leaves alone what is there, which only its own release may have made.
 """
 
 import json
@@ -13,16 +13,29 @@ from PIL import Image
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from vcjax.data import vehicles
-from vcjax.store.workdir import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 PHOTO, WEIGHTS = HERE / "vehicle.jpg", HERE / "weights"
+OBJECT_BOX = (30, 40, 300, 210)
+
+_SMALL = {"concepts.count": 8, "train.holdout": 0, "train.views": 1, "learned_votes.steps": 60, "aog.patterns": 8}
+_TRAINED = ("learned_votes", "voting", "svm", "single_concept", "single_filter")
+_ASKED = {"probe": {"wheel": "probe"}, "aog": {"wheel": "aog"}, "two_parts": {"wheel": "aog", "front_window": "probe"}}
 
 
 def strongest(workdir):
     """Each part's best box, and its score in percent."""
     found = vcjax.detect(PHOTO, workdir, {"backbone.weights": WEIGHTS})
     return {result["part"]: [*result["bbox"], 100 * result["score"]] for result in reversed(found)}
+
+
+def results(workdir, case):
+    """Every detection as part, corners, score and occlusion: in the `photo`, in an `object` box, or by `search`."""
+    model = vcjax.load(
+        workdir, {"backbone.weights": WEIGHTS, "scale.search": case == "search", "scale.sides": (160, 224)}
+    )
+    found = model.detect(PHOTO, object_box=OBJECT_BOX if case == "object" else None, min_score=0)
+    return [[d.part, *(round(corner, 2) for corner in d.box), round(d.score, 6), d.occlusion] for d in found]
 
 
 def drop_pictures(workdir):
@@ -35,24 +48,31 @@ def drop_pictures(workdir):
     (workdir / "manifest.json").write_text(json.dumps(manifest, indent=1))
 
 
+def learn(name, data, workdir, config):
+    if name == "concepts":
+        vcjax.learn_concepts(data, workdir, config)
+    if name in _TRAINED:
+        vcjax.train(data, workdir, config | {"method": name})
+    for part, method in _ASKED.get(name, {}).items():
+        vcjax.ask(data, workdir, config | {"method": method, "questions.part": part}, oracle=2)
+
+
 def main(scratch):
     data = vehicles.write(scratch / "data", 6, seed=0).parent
     if not WEIGHTS.exists():
         write_tiny_dinov2(WEIGHTS, width=16, depth=1)
         Image.open(min((data / "images").iterdir())).save(PHOTO)
-    config = {"backbone.weights": shutil.copytree(WEIGHTS, scratch / "weights"), "data.parts": "wheel"}
-    config |= {"concepts.count": 8, "train.holdout": 0, "train.views": 1, "learned_votes.steps": 60, "aog.patterns": 8}
-    vcjax.learn_concepts(data, scratch / "concepts", config)
-    for method in ("learned_votes", "voting", "svm"):
-        vcjax.train(data, scratch / method, config | {"method": method})
-    for method in ("probe", "aog"):
-        vcjax.ask(data, scratch / method, config | {"method": method}, oracle=2)
-    for name in ("concepts", "learned_votes", "voting", "svm", "probe", "aog"):
-        derived = shutil.ignore_patterns(".vcjax-*", "report.html")
-        kept = shutil.copytree(scratch / name, HERE / f"format-{FORMAT_VERSION}" / name, ignore=derived)
-        drop_pictures(kept)
-        if name != "concepts":
-            (kept / "expected.json").write_text(json.dumps(strongest(kept)))
+    config = _SMALL | {"backbone.weights": shutil.copytree(WEIGHTS, scratch / "weights")}
+    for name in ("concepts", *_TRAINED, *_ASKED):
+        learn(name, data, scratch / name, config | {"data.parts": "wheel,front_window"})
+        version = json.loads((scratch / name / "manifest.json").read_text())["vcjax_format"]
+        kept = HERE / f"format-{version}" / name
+        if not kept.exists():
+            shutil.copytree(scratch / name, kept, ignore=shutil.ignore_patterns(".vcjax-*", "report.html"))
+            drop_pictures(kept)
+        if name != "concepts" and not (kept / "results.json").exists():
+            cases = ["photo", "object"] + ["search"] * ("aog" not in _ASKED.get(name, {}).values())
+            (kept / "results.json").write_text(json.dumps({case: results(kept, case) for case in cases}) + "\n")
 
 
 if __name__ == "__main__":
