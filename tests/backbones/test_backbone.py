@@ -54,6 +54,7 @@ def test_a_sharded_batch_gives_the_same_features_without_communication(tiny_fold
         ((IMAGES[0],), r"shape \(n, height, width, 3\)"),
         ((IMAGES.transpose(0, 3, 1, 2),), r"shape \(n, height, width, 3\)"),
         ((IMAGES[:, :13],), "56 wide and 13 high is too small"),
+        ((IMAGES / 255,), "from 0 to 255"),
         ((IMAGES, SIZES[:2]), r"sizes must have shape \(3, 2\)"),
         ((IMAGES, SIZES[:, ::-1]), "do not all fit"),
         ((IMAGES, SIZES, ["pool4"]), "no layer 'pool4'. Its layers are block1, block2, norm"),

@@ -19,6 +19,8 @@ from vcjax.geometry import Lattice
 Images = Real[Array | np.ndarray, "n height width 3"]
 Sizes = Int[Array | np.ndarray, "n 2"]
 
+CELL_PIXELS = 12  # The side to which a cell's pixels are resized in `FeatureMap.detail`.
+
 # ImageNet's channel statistics, with which every backbone here was trained.
 _MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
@@ -33,11 +35,15 @@ class FeatureMap:
         values: The features; zero where not `valid`.
         valid: Which cells lie wholly in their photo, rather than in its padding.
         lattice: Where the cells are, in the pixels that the backbone was given.
+        detail: For a method that looks finely: the unit features of early layers, then the cell's 12 x 12 RGB pixels.
+        overview: For such a method: the map of the same photos at half the size.
     """
 
     values: Float[Array, "n rows columns channels"]
     valid: Bool[Array, "n rows columns"]
     lattice: Lattice = dataclasses.field(metadata={"static": True})
+    detail: Float[Array, "n rows columns details"] | None = None
+    overview: "FeatureMap | None" = None
 
 
 @jax.tree_util.register_dataclass
@@ -109,6 +115,7 @@ class Backbone:
         if not layers:
             raise InputError("layers must name at least one layer.")
         sizes = _checked_sizes(images, sizes)
+        _require_full_range(images)
         for layer in layers:
             self._require_a_cell(images, layer)
         return _features(self.network, self.params, images, sizes, layers)
@@ -152,6 +159,15 @@ def _checked_sizes(images: Images, sizes: Sizes | None) -> Sizes:
     if np.any((sizes < 0) | (sizes > images.shape[1:3])):
         raise InputError(f"sizes are (height, width), and {sizes.tolist()} do not all fit in {images.shape[1:3]}.")
     return sizes
+
+
+def _require_full_range(images: Images) -> None:
+    """Refuses floats that were scaled to 1. Under `jit` their values cannot be seen."""
+    if isinstance(images, jax.core.Tracer) or not jnp.issubdtype(images.dtype, jnp.floating) or not images.size:
+        return
+    highest = float(images.__array_namespace__().nanmax(images))
+    if 0 < highest <= 1:
+        raise InputError(f"images must run from 0 to 255, but these floats reach only {highest:g}. Multiply by 255.")
 
 
 @functools.partial(jax.jit, static_argnames=("network", "layers"))

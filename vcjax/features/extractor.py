@@ -4,15 +4,13 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from vcjax import backbones
 from vcjax.backbones import Backbone, FeatureMap
-from vcjax.concepts.dictionary import unit
 from vcjax.config.options import BackboneOptions
 from vcjax.errors import InputError
-from vcjax.features import batching
+from vcjax.features import batching, sight
 from vcjax.features.batching import Bucket
 from vcjax.features.cache import FeatureCache
 from vcjax.features.views import View
@@ -37,7 +35,7 @@ class Extractor:
         self.layers = tuple(layers)
         self.cache = FeatureCache.from_environment()
         for layer in layers:
-            if len({backbone.lattice(name).stride for name in layer.split("+")}) > 1:
+            if len({backbone.lattice(name).stride for name in layer.split("+") if name != sight.PIXELS}) > 1:
                 raise InputError(f"backbone.layer {layer!r} joins layers of different strides.")
 
     @classmethod
@@ -52,8 +50,7 @@ class Extractor:
 
     def lattice(self, layer: str | None = None) -> Lattice:
         """Where the cells are in the working frame."""
-        lattice = self.backbone.lattice((layer or self.layer).split("+")[-1])
-        return Lattice(round(lattice.stride / self.backbone.zoom, 6), lattice.receptive_field / self.backbone.zoom)
+        return sight.lattice(self.backbone, layer if layer and not layer.endswith(sight.PIXELS) else self.layer)
 
     def channels(self, layer: str | None = None) -> int:
         return sum(self.backbone.channels(name) for name in (layer or self.layer).split("+"))
@@ -122,12 +119,4 @@ class Extractor:
 def _half_features(
     backbone: Backbone, images: jax.Array, sizes: jax.Array, layers: tuple[str, ...]
 ) -> dict[str, jax.Array]:
-    maps = backbone.features(images, sizes, sorted({name for layer in layers for name in layer.split("+")}))
-    largest = float(jnp.finfo(jnp.float16).max)
-
-    def joined(names: list[str]) -> jax.Array:
-        if len(names) == 1:
-            return maps[names[0]].values.clip(-largest, largest)
-        return jnp.concatenate([unit(maps[name].values) for name in names], axis=-1)
-
-    return {layer: joined(layer.split("+")).astype(jnp.float16) for layer in layers}
+    return sight.joined(backbone, images, sizes, layers)[0]

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
-from vcjax.geometry import Lattice
+from vcjax.geometry import Lattice, outlines
 
 # Arrays in nested dicts with string keys, which is what a checkpoint holds.
 Params = dict[str, Any]
@@ -33,6 +33,10 @@ class Sample:
         ignored: The corners of regions that give no negatives, such as crowds.
         object_box: The corners of its object, or None in a whole photo.
         photo: A number that all views of one photo share.
+        detail: Reads its `FeatureMap.detail`, if the method looks finely and the labels need it.
+        masks: For each box, the share of each of a grid of pixels on it that the part covers, from 0 to 255; or None.
+        points: Which boxes stand for a point, at their centre.
+        objects: The corners of each box's object, or zeros where that is unknown. It overrides `object_box`.
     """
 
     shape: tuple[int, int]
@@ -43,6 +47,10 @@ class Sample:
     ignored: Float[np.ndarray, "regions 4"]
     object_box: Float[np.ndarray, " 4"] | None
     photo: int = 0
+    detail: Callable[[], np.ndarray] | None = None
+    masks: Sequence[np.ndarray | None] | None = None
+    points: Bool[np.ndarray, " boxes"] | None = None
+    objects: Float[np.ndarray, "boxes 4"] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,15 +80,24 @@ class PartMaps:
 
     Attributes:
         scores: How strongly each part is centred at each position; -inf in the padding.
-        boxes: The corners of that part's box.
+        boxes: The corners of that part's box. A part that is a point lies at its centre.
         lattice: Where the positions are.
         objects: The corners of the object that each position belongs to, if the method can tell.
+        masks: The logit that each position shows each part, if the method learned from masks; -inf in the padding.
     """
 
     scores: Float[Array, "n rows columns parts"]
     boxes: Float[Array, "n rows columns parts 4"]
     lattice: Lattice = dataclasses.field(metadata={"static": True})
     objects: Float[Array, "n rows columns 4"] | None = None
+    masks: Float[Array, "n rows columns parts"] | None = None
+
+    def outline(
+        self, view: Int[Array, ""], part: Int[Array, ""], box: Float[Array, "4"]
+    ) -> tuple[Float[Array, "side side"], Float[Array, "4"]]:
+        """The mask of one detection, as logits on a square grid, and the corners of the frame that the grid fills."""
+        assert self.masks is not None
+        return outlines.cut(self.masks[view, :, :, part], self.boxes[view, :, :, part], self.lattice, box)
 
 
 @jax.tree_util.register_dataclass
@@ -106,16 +123,22 @@ class Method:
 
     Attributes:
         augments: Whether to train on mirrored and rescaled views too.
+        looks_finely: Whether to learn from whole photos, with `FeatureMap.detail` and `overview` where parts need them.
         layers: The layer to use on a backbone, by its name, where that is not the backbone's default.
         overlap: The IoU above which the weaker of two boxes of one part is dropped.
     """
 
     augments: ClassVar[bool] = False
+    looks_finely: ClassVar[bool] = False
     layers: ClassVar[Mapping[str, str]] = {}
     overlap: ClassVar[float] = 0.1
 
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         raise NotImplementedError
+
+    def brief(self) -> "Method":
+        """The same method with a quicker fit, if it has one, for cross-validation."""
+        return self
 
     def prepare(self, params: Params) -> Params:
         """Adds what the other functions need and can be derived from `fit`'s result. It is not stored."""

@@ -1,0 +1,39 @@
+"""One instance's mask, as a small patch on a frame round its box."""
+
+import jax.numpy as jnp
+from jax.scipy.ndimage import map_coordinates
+from jaxtyping import Array, Float
+
+from vcjax.geometry import boxes as box_ops
+from vcjax.geometry.lattice import Lattice
+
+SIDE = 56
+
+_MARGIN = 0.2  # A box is less exact than its mask, and must not cut it.
+_SHARPNESS = 20.0
+_OUTSIDE = -8.0
+
+
+def cut(
+    logits: Float[Array, "rows columns"],
+    votes: Float[Array, "rows columns 4"],
+    lattice: Lattice,
+    box: Float[Array, "4"],
+) -> tuple[Float[Array, "side side"], Float[Array, "4"]]:
+    """The logits of the instance in `box`, and the corners of the frame that they fill.
+
+    Args:
+        logits: Whether each position shows the part; -inf in the padding, which lies below and to the right.
+        votes: The box that each position takes itself to be in. One that is centred in another box is another's.
+        lattice: Where the positions are.
+        box: The instance's corners.
+    """
+    center, size = box_ops.centers(box), box_ops.sizes(box)
+    extent = size * (1 + 2 * _MARGIN) + lattice.stride
+    apart = jnp.max(abs(box_ops.centers(votes) - center) / (size + lattice.stride), axis=-1)
+    own = jnp.maximum(jnp.minimum(logits, _SHARPNESS * (0.5 + _MARGIN - apart)), _OUTSIDE)
+
+    valid = logits > -jnp.inf
+    x, y = lattice.to_cells(center[:, None] + extent[:, None] * ((jnp.arange(SIDE) + 0.5) / SIDE - 0.5))
+    places = jnp.meshgrid(y.clip(0, valid[:, 0].sum() - 1), x.clip(0, valid[0].sum() - 1), indexing="ij")
+    return map_coordinates(jnp.where(valid, own, _OUTSIDE), places, order=1), box_ops.around(center, extent)
