@@ -2,9 +2,9 @@ import io
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
@@ -12,10 +12,10 @@ from tests.data.samples import pixels, write_photo
 from vcjax.data import Photo
 from vcjax.errors import InputError
 
-pillow_heif.register_heif_opener()
+HEIC = Path(__file__).with_name("heic")  # pixels(), encoded ahead of time: the library that reads HEIC cannot write it
 RGB = pixels()
 GREY = RGB[..., 0]
-SUFFIXES = ["jpg", "png", "webp", "tif", "bmp", "gif", "heic", "avif"]
+SUFFIXES = ["jpg", "png", "webp", "tif", "bmp", "gif", "avif"]
 
 
 def error(a, b):
@@ -38,7 +38,6 @@ def error(a, b):
         ("bits.png", Image.fromarray(GREY > 127), (GREY[..., None] > 127) * 255, 0),
         ("UPPER.JPG", Image.fromarray(RGB), RGB, 2),
         ("a.webp", Image.fromarray(RGB), RGB, 3),
-        ("a.heic", Image.fromarray(RGB), RGB, 3),
         ("a.avif", Image.fromarray(RGB), RGB, 3),
     ],
 )
@@ -54,11 +53,43 @@ def test_transparent_pixels_are_white_whatever_colour_they_hide():
 
 
 def test_the_content_decides_the_format_and_not_the_suffix(tmp_path):
-    Image.fromarray(RGB).save(tmp_path / "a.jpg", "HEIF")
+    (tmp_path / "a.jpg").write_bytes((HEIC / "plain.heic").read_bytes())
     assert error(Photo.from_path(tmp_path / "a.jpg").read(), RGB) < 3
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "heic", "avif"])
+def test_heic_is_turned_once_and_refused_when_truncated():
+    assert error(Photo.from_path(HEIC / "turned.heic").read(), np.rot90(RGB, -1)) < 3
+    with pytest.raises(InputError, match=r"cut\.heic"):
+        Photo.of((HEIC / "plain.heic").read_bytes()[:-40], "cut.heic")
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "dtype"),
+    [(7850, 8090, "u2"), (0, 4095, "u2"), (0, 16383, "u2"), (-1000, 2000, "i4"), (0, 10**6, "i4"), (20.5, 31, "f4")],
+)
+def test_a_deep_photo_keeps_its_contrast_in_spite_of_a_hot_pixel(tmp_path, low, high, dtype):
+    values = (low + GREY / GREY.max() * (high - low)).astype(dtype)
+    values[0, 0] = max(high, 65535) if dtype != "f4" else 250
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    assert error(Photo.from_path(tmp_path / "a.tif").read()[..., 0], GREY) < 3
+
+
+def test_a_dim_photo_of_8_bits_saved_as_16_is_not_stretched():
+    assert (Photo.of(Image.fromarray(GREY // 8 * np.uint16(257))).read()[..., 0] == GREY // 8).all()
+
+
+@pytest.mark.parametrize(("offset", "gain"), [(8000, 1), (0, 16), (0, 257)])
+def test_deep_colour_keeps_its_contrast(offset, gain):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    rows = b"".join(b"\0" + (offset + gain * row.astype(int)).astype(">u2").tobytes() for row in RGB)
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 80, 60, 16, 2, 0, 0, 0))
+    png = b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    assert error(Photo.of(png).read(), RGB) < 3
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "avif"])
 def test_exif_orientation_is_applied_once(tmp_path, suffix):
     for orientation in range(1, 9) if suffix in ("jpg", "tif") else (6,):
         image = Image.fromarray(RGB)

@@ -19,6 +19,10 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 _END_MARKERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+# The share of its range below which a deep photo is stretched. 14 bits of 16 are a quarter.
+_NARROW = 1 / 4
+# Told the wrong byte order, Pillow keeps the low byte of each value. N is the machine's order, which libtiff gives.
+_OTHER_BYTE = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": f"RGB;16{'B' if np.little_endian else 'L'}"}
 # What makes the stored pixels upright, by EXIF orientation.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -92,12 +96,13 @@ def turn(image: Image.Image, orientation: int) -> Image.Image:
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
-    """Scales deep grey to 8 bits, puts transparent pixels on white, and converts inks by their profile."""
+    """Scales deep pixels to 8 bits, puts transparent ones on white, and converts inks by their profile."""
     if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
         peak = values.max()
-        white = 65535 if image.mode != "F" or peak > 256 else 255 if peak > 2 else 1
-        image = Image.fromarray(np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8))
+        image = _to_8_bits(values, 65535 if image.mode != "F" or peak > 256 else 255 if peak > 2 else 1)
+    elif (deep := _narrow_deep_colour(image)) is not None:
+        image = _to_8_bits(deep, 65535)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
@@ -105,6 +110,35 @@ def to_rgb(image: Image.Image) -> Image.Image:
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_8_bits(values: np.ndarray, white: int) -> Image.Image:
+    """Scales 0 to `white`, unless the values keep to a narrow band or run far outside: those are stretched."""
+    low, high = _range_of(values)
+    is_widened = white > 1 and not (values % (white // 255)).any()  # 8 bits, saved as more, lose nothing.
+    is_narrow = high - low < _NARROW * white and not is_widened
+    if low == high or not (is_narrow or low < -white / 10 or high > 1.1 * white):
+        low, high = 0, white
+    return Image.fromarray(np.rint(np.clip((values - low) * (255 / (high - low)), 0, 255)).astype(np.uint8))
+
+
+def _range_of(values: np.ndarray) -> tuple[float, float]:
+    """Without the few dead and hot pixels that sensors have."""
+    low, high = np.quantile(values, (0.001, 0.999), method="nearest").tolist()
+    return (low, high) if low < high else (float(values.min()), float(values.max()))
+
+
+def _narrow_deep_colour(image: Image.Image) -> np.ndarray | None:
+    """The values of 16-bit RGB, if its high bytes, which are all that Pillow keeps, have little contrast."""
+    if not isinstance(image, ImageFile.ImageFile) or not image.tile or (file := image.fp) is None:
+        return None
+    layouts = [tile.args if isinstance(tile.args, tuple) else (tile.args,) for tile in image.tile]
+    if (swapped := _OTHER_BYTE.get(str(layouts[0][0]))) is None:
+        return None
+    again = Image.open(file, formats=_FORMATS)
+    again.tile = [tile._replace(args=(swapped, *rest)) for tile, (_, *rest) in zip(again.tile, layouts, strict=True)]
+    low, high = np.asarray(again), np.asarray(image)  # In this order, as loading `image` may close the file.
+    return high * np.float32(256) + low if np.ptp(_range_of(high)) <= _NARROW * 256 else None
 
 
 def _end_of_boxes(file: IO[bytes]) -> int:
@@ -127,6 +161,6 @@ def _formats_for(head: bytes) -> tuple[str, ...]:
 
 @functools.cache
 def _register_heif() -> None:
-    import pillow_heif
+    import pi_heif
 
-    pillow_heif.register_heif_opener()
+    pi_heif.register_heif_opener()
