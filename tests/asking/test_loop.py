@@ -14,6 +14,7 @@ from vcjax.data import Label
 from vcjax.errors import InputError
 
 BOX = (20.0, 10.0, 60.0, 50.0)
+OTHER = (120.0, 30.0, 150.0, 70.0)
 
 
 def test_all_five_answers_are_told_apart_and_a_skip_is_not_one(tmp_path):
@@ -22,9 +23,9 @@ def test_all_five_answers_are_told_apart_and_a_skip_is_not_one(tmp_path):
     loop.correct(loop.next(), [BOX])
     assert (loop.next().boxes, loop.next().template) == ((BOX,), 1)
     loop.accept(loop.next())
-    loop.correct(loop.next(), [BOX, BOX])
-    loop.correct(loop.next(), [BOX], mirrored=True)
-    loop.correct(loop.next(), [BOX], template="new")
+    loop.correct(loop.next(), [OTHER, (0, 0, 9, 9)])
+    loop.correct(loop.next(), [OTHER], mirrored=True)
+    loop.correct(loop.next(), [OTHER], template="new")
     loop.absent(loop.next())
     loop.skip(loop.next())
     assert loop.next() is None
@@ -36,6 +37,25 @@ def test_all_five_answers_are_told_apart_and_a_skip_is_not_one(tmp_path):
         (Kind.NEW_TEMPLATE, 2, 1),
         (Kind.ABSENT, None, 0),
     ]
+
+
+def test_only_boxes_that_a_person_made_count_as_drawn(tmp_path):
+    loop = open_loop(tmp_path, photos(3))
+    loop.correct(first := loop.next(), [BOX])
+    loop.correct(loop.next(), loop.next().boxes, template="new")
+    loop.correct(last := loop.next(), [*last.boxes, OTHER])
+    assert [answer.drawn for answer in loop.answers] == [1, 0, 1]
+    for again in first, last:
+        (question,) = loop.questions([again.key])
+        loop.correct(question, question.boxes, mirrored=True)
+    assert [answer.drawn for answer in loop.answers] == [1, 0, 1]
+
+
+def test_a_skip_leaves_an_earlier_answer(tmp_path):
+    loop = open_loop(tmp_path, photos(2))
+    loop.correct(first := loop.next(), [BOX])
+    loop.skip(*loop.questions([first.key]))
+    assert [answer.boxes for answer in loop.answers] == [(BOX,)]
 
 
 def test_active_order_follows_the_gains_and_random_order_the_seed(tmp_path):

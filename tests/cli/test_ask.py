@@ -108,6 +108,29 @@ def test_answers_about_an_earlier_folder_still_teach(vehicles_data, tiny_weights
     assert (len(interview.answers), interview.next().boxes) == (1, ())
 
 
+@pytest.mark.parametrize("settings", [{}, {"method": "aog", "backbone.layer": "norm,block1"}], ids=["probe", "aog"])
+def test_photos_that_are_lost_meanwhile_are_named_and_the_others_labelled(
+    vehicles_data, tiny_weights, tmp_path, caplog, settings
+):
+    (folder := tmp_path / "photos").mkdir()
+    for example, name in zip(data.load(vehicles_data).examples, "abcde", strict=False):
+        shutil.copy(example.photo.path, folder / f"{name}.jpg")
+    interview = vcjax.ask(folder, tmp_path / "w", {"backbone.weights": tiny_weights, **settings})
+    for index in (0, 3):
+        interview.correct(interview.questions()[index], [(40, 120, 120, 200)])
+    (folder / "a.jpg").rename(folder / "renamed.jpg")
+    (folder / "b.jpg").replace(folder / "c.jpg")
+
+    def labelled():
+        return {example.photo.name: bool(example.parts) for example in data.load(tmp_path / "w/labels.json").examples}
+
+    interview.save()
+    assert labelled() == {"d.jpg": True, "e.jpg": False}
+    assert "leave out a.jpg, b.jpg, c.jpg:" in caplog.text
+    vcjax.ask(folder, tmp_path / "w").export(tmp_path / "w/labels.json")
+    assert labelled() == {"c.jpg": False, "d.jpg": True, "e.jpg": False, "renamed.jpg": True}
+
+
 @contextlib.contextmanager
 def asking(arguments):
     with subprocess.Popen([sys.executable, "-m", "vcjax", *arguments], stdout=subprocess.PIPE, text=True) as process:

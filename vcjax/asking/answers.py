@@ -53,6 +53,7 @@ class Answer:
         boxes: Every instance of the part in the region, whether accepted or drawn.
         template: The number of their template, from 1. None if there are no boxes.
         mirrored: Whether the part faces the other way from that template.
+        kept: How many of the boxes are the model's own, left as they were beside some correction.
     """
 
     digest: str
@@ -63,6 +64,7 @@ class Answer:
     boxes: tuple[Box, ...] = ()
     template: int | None = None
     mirrored: bool = False
+    kept: int = 0
 
     @property
     def key(self) -> str:
@@ -71,7 +73,7 @@ class Answer:
     @property
     def drawn(self) -> int:
         """How many boxes it cost."""
-        return 0 if self.kind is Kind.CORRECT else len(self.boxes)
+        return 0 if self.kind is Kind.CORRECT else len(self.boxes) - self.kept
 
 
 def object_key(digest: str, region: Box) -> str:

@@ -146,8 +146,9 @@ class QuestionLoop:
         self._record(question, Kind.ABSENT)
 
     def skip(self, question: Question) -> None:
-        """Declines to answer. The object is not asked about again, and teaches nothing."""
-        self._record(question, Kind.SKIPPED)
+        """Declines to answer. The object is not asked about again, and teaches nothing. An earlier answer stays."""
+        if not question.answer:
+            self._record(question, Kind.SKIPPED)
 
     def undo(self, *, revision: int | None = None) -> None:
         """Takes back the last answer or skip. With a `revision`, it does so only if that is still the current one."""
@@ -163,7 +164,9 @@ class QuestionLoop:
         mirrored: bool = False,
     ) -> None:
         photo, path = question.photo, str(question.photo.path) if question.photo.path else None
-        answer = Answer(photo.digest, photo.name, path, question.region, kind, boxes, template, mirrored)
+        drawn = len(set(boxes) - set(question.boxes)) + (question.answer.drawn if question.answer else 0)
+        kept = max(len(boxes) - drawn, 0)
+        answer = Answer(photo.digest, photo.name, path, question.region, kind, boxes, template, mirrored, kept)
         self._before_change()
         self._store.add(self.part, answer, revision=question.revision)
 

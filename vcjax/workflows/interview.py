@@ -1,5 +1,6 @@
 """The question loop in a workdir, for use from Python."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -73,10 +74,11 @@ class Interview(QuestionLoop):
         def write(folder: Path) -> None:
             assert model is not None
             storage.save(folder, model, inputs, checksum, [question for question in questions if not question.answer])
-            section = pictures.describe(self.part, self._config, questions)
+            section = pictures.describe(self.part, self._config, [q for q in questions if export.is_in_place(q.photo)])
             if isinstance(self._learner, GraphLearner):
                 shown = next((question for question in questions if not question.answer), questions[0])
-                section.figure("parse", f"How the graph parses {shown.photo.name}.", self.plot_parse(shown))
+                with contextlib.suppress(InputError):  # A parse shows many photos, of which one may be gone.
+                    section.figure("parse", f"How the graph parses {shown.photo.name}.", self.plot_parse(shown))
             section.write(folder)
 
         with self._workdir.writing() as home:
