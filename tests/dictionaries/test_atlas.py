@@ -80,7 +80,7 @@ def test_a_patch_is_the_receptive_field_about_its_cell():
 
 
 def test_a_ranking_of_many_batches_equals_one_sort():
-    scores, best = np.random.default_rng(0).random((30, 200, 3)), ranking.Ranking(7)
+    scores, best = np.random.default_rng(0).random((30, 200, 3)), ranking.Leaderboard(7)
     for view, batch in enumerate(scores):
         best.offer(batch, ranking.places(view, (200, 1)))
     top, places = best.best()

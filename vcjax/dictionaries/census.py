@@ -39,8 +39,8 @@ class Census:
     photos: Float[np.ndarray, " concepts"]
     places: Float[np.ndarray, "concepts rows columns"]
     curve: codes.FiringCurve
-    nearest: ranking.Ranking
-    best: ranking.Ranking
+    nearest: ranking.Leaderboard
+    best: ranking.Leaderboard
 
 
 def take(
@@ -50,13 +50,13 @@ def take(
     k, lattice = len(dictionary), extractor.lattice()
     lengths = np.linalg.norm(dictionary.centers, axis=1).clip(1e-6)
     cells, cosines, photos, places = np.zeros(k, int), np.zeros(k), np.zeros(k), np.zeros((k, *GRID))
-    nearest, best = ranking.Ranking(PATCHES), ranking.Ranking(AVERAGED)
+    nearest, best = ranking.Leaderboard(PATCHES), ranking.Leaderboard(AVERAGED)
     curve = responses.firing_curve(np.zeros((0, k), np.float32))
 
     order = sorted(range(len(views)), key=lambda index: views[index].photo.digest)
     read = track(batching.prefetch(lambda i: (i, extractor.read(views[i])), order), "Surveying concepts", len(order))
     for _, same_photo in itertools.groupby(read, lambda item: views[item[0]].photo.digest):
-        champions, before = ranking.Ranking(1), cells.copy()
+        champions, before = ranking.Leaderboard(1), cells.copy()
         for index, features in same_photo:
             distances = responses.distances(dictionary, features)
             labels = distances.argmin(axis=2)

@@ -25,7 +25,7 @@ _MOST_VIEWS = 200
 
 def nearest_patches(extractor: Extractor, dictionary: Dictionary, views: Sequence[View]) -> Patches:
     """Each concept's nearest patch in each of the views that match it best."""
-    views, nearest = spread(views, _MOST_VIEWS), ranking.Ranking(_PER_CONCEPT)
+    views, nearest = spread(views, _MOST_VIEWS), ranking.Leaderboard(_PER_CONCEPT)
     for index, view in enumerate(views):
         distances = responses.distances(dictionary, extractor.read(view))
         nearest.offer_best(-distances.reshape(-1, len(dictionary)), ranking.places(index, distances.shape[:2]).ravel())

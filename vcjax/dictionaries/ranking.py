@@ -16,7 +16,7 @@ def places(view: int, shape: tuple[int, ...]) -> np.ndarray:
     return grid
 
 
-class Ranking:
+class Leaderboard:
     """Keeps each detector's `count` highest scores, and where they were."""
 
     def __init__(self, count: int) -> None:

@@ -34,7 +34,8 @@ class Cells:
         self.seed, self.extractor, self.border = seed, extractor, options.border
         self.views = sorted(views, key=lambda view: view.key)
         self.each = max(options.cells, _CELLS_PER_CONCEPT * options.count // len(views))
-        self.fit_in_memory = sum(min(self.each, self._inner(view).sum()) for view in views) <= MOST_IN_MEMORY
+        self.count = sum(min(self.each, int(self._inner(view).sum())) for view in views)
+        self.fit_in_memory = self.count <= MOST_IN_MEMORY
 
     @functools.cached_property
     def sample(self) -> Rows:
