@@ -1,6 +1,7 @@
 """Headless Chromium, for the tests of pages: `from tests.browser import browser  # noqa: F401`."""
 
 import contextlib
+import functools
 import os
 import shutil
 
@@ -39,10 +40,33 @@ def chromium(width=1280, height=900):
         yield session
 
 
+@functools.cache
+def _shared_chromium(config):
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    return stack.enter_context(chromium())
+
+
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as session:
-        yield session
+def browser(pytestconfig):
+    """One Chromium serves the whole run. Each file of tests finds it blank, and at its first size."""
+    session = _shared_chromium(pytestconfig)
+    size = session.get_window_size()
+    yield session
+    session.get("about:blank")
+    session.set_window_size(**size)
+    console_errors(session)
+
+
+@contextlib.contextmanager
+def viewport(browser, width, height):
+    """Shows the page at a size, which may be narrower than a window can be."""
+    size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def wait_until(browser, condition):
