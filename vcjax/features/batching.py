@@ -37,7 +37,7 @@ class Bucket:
 def buckets(views: Sequence[View]) -> list[Bucket]:
     by_size = collections.defaultdict(list)
     for index, view in enumerate(views):
-        by_size[_padded(view.size[0]), _padded(view.size[1])].append(index)
+        by_size[_padded(view.extent[0]), _padded(view.extent[1])].append(index)
     batches = []
     for size, indices in sorted(by_size.items()):
         # One view already fills a processor's matrix units, and more would only overflow its cache.

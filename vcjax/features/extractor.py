@@ -56,7 +56,7 @@ class Extractor:
         return sum(self.backbone.channels(name) for name in (layer or self.layer).split("+"))
 
     def shape(self, view: View, layer: str | None = None) -> tuple[int, int]:
-        return self.lattice(layer).shape(*view.size)
+        return self.lattice(layer).shape(*view.extent)
 
     def prepare(self, views: Sequence[View]) -> None:
         """Computes what the cache lacks. Processes share the work, so all of them must call it."""

@@ -16,10 +16,10 @@ _SCALE_RANGE_OF_OBJECTS = 1.2
 _SCALE_RANGE_OF_PHOTOS = 1.5
 
 
-def frames(example: Example, side: float = OBJECT_SIDE) -> list[tuple[View, list[Label]]]:
-    """A view of each object, or of the whole photo if it has none, with the parts that belong there."""
+def frames(example: Example, side: float = OBJECT_SIDE, *, cropped: bool = True) -> list[tuple[View, list[Label]]]:
+    """A view of each object if `cropped`, or else of the whole photo, with the parts that belong there."""
     objects = [(index, label) for index, label in enumerate(example.objects) if not label.ignore]
-    if not objects:
+    if not (objects and cropped):
         return [(View.of(example.photo, None, side), list(example.parts))]
     return [
         (View.of(example.photo, label.box, side), [part for part in example.parts if part.instance == index])

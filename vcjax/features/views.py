@@ -4,14 +4,12 @@ import dataclasses
 import math
 
 import numpy as np
-from jaxtyping import Float
 from PIL import Image
 
 from vcjax.data.example import Box
 from vcjax.data.photo import Photo
 from vcjax.geometry import boxes as box_ops
-
-Boxes = Float[np.ndarray, "*boxes 4"]
+from vcjax.geometry.boxes import Boxes
 
 CELL = 16
 OBJECT_SIDE = 224  # Section 4.1.
@@ -29,6 +27,7 @@ class View:
         scale: The (x, y) factor on the size of a box. It leaves out the slight stretch to whole cells, so that the
             paper's square boxes stay square.
         mirror: Whether left and right change places.
+        turns: How many quarter turns anticlockwise follow that. `size` and `scale` are those before them.
     """
 
     photo: Photo
@@ -36,12 +35,21 @@ class View:
     size: tuple[int, int]
     scale: tuple[float, float]
     mirror: bool = False
+    turns: int = 0
 
     @classmethod
-    def of(cls, photo: Photo, crop: Box | None = None, side: float = OBJECT_SIDE, *, mirror: bool = False) -> "View":
-        """A crop, or the whole photo, with its short side scaled to `side`, or to less if it would be too large."""
+    def of(
+        cls,
+        photo: Photo,
+        crop: Box | None = None,
+        side: float = OBJECT_SIDE,
+        *,
+        mirror: bool = False,
+        most_cells: int = MAX_CELLS,
+    ) -> "View":
+        """A crop, or the whole photo, with its short side scaled to `side`, or to less if it exceeds `most_cells`."""
         crop, (width, height) = _inside(photo, crop)
-        scale = min(side / min(width, height), CELL * math.sqrt(MAX_CELLS / (width * height)))
+        scale = min(side / min(width, height), CELL * math.sqrt(most_cells / (width * height)))
         rows, columns = (max(round(length * scale / CELL), 2) for length in (height, width))
         return cls(photo, crop, (rows * CELL, columns * CELL), (scale, scale), mirror)
 
@@ -54,28 +62,48 @@ class View:
     @property
     def key(self) -> str:
         """Equal for views with equal pixels."""
-        return repr((self.photo.digest, self.crop, self.size, self.mirror))
+        return repr((self.photo.digest, self.crop, self.size, self.mirror)) + "+" * self.turns
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The (height, width) of the working frame, once it is turned."""
+        return self.size[::-1] if self.turns % 2 else self.size
 
     def render(self, zoom: float = 1) -> np.ndarray:
         """The view as uint8 (height, width, 3), `zoom` times its working size."""
         height, width = (round(length * zoom) for length in self.size)
         image = Image.fromarray(self.photo.read()).resize((width, height), Image.Resampling.BICUBIC, self.crop)
-        return np.asarray(image)[:, :: -1 if self.mirror else 1]
+        return self.oriented(np.asarray(image))
+
+    def oriented(self, pixels: np.ndarray) -> np.ndarray:
+        """Mirrors and turns a picture of anything in the photo, as the view does."""
+        return np.rot90(pixels[:, :: -1 if self.mirror else 1], self.turns)
 
     def from_photo(self, boxes: Boxes) -> Boxes:
-        centers = (box_ops.centers(boxes) - self.crop[:2]) * self._stretch
-        return box_ops.around(self._mirrored(centers), box_ops.sizes(boxes) * self.scale)
+        centers = (box_ops.centers(boxes) - np.array(self.crop[:2])) * self._stretch
+        return _turned(
+            box_ops.around(self._mirrored(centers), box_ops.sizes(boxes) * np.array(self.scale)), self.size, self.turns
+        )
 
     def to_photo(self, boxes: Boxes) -> Boxes:
-        centers = self._mirrored(box_ops.centers(boxes)) / self._stretch + self.crop[:2]
-        return box_ops.around(centers, box_ops.sizes(boxes) / self.scale)
+        """Boxes of the working frame in the photo's pixels. It takes NumPy or JAX arrays, traced ones too."""
+        boxes = _turned(boxes, self.extent, -self.turns % 4)
+        centers = self._mirrored(box_ops.centers(boxes)) / self._stretch + np.array(self.crop[:2])
+        return box_ops.around(centers, box_ops.sizes(boxes) / np.array(self.scale))
 
     @property
     def _stretch(self) -> np.ndarray:
         return self.size[::-1] / box_ops.sizes(np.array(self.crop))
 
-    def _mirrored(self, points: np.ndarray) -> np.ndarray:
-        return points * (-1, 1) + (self.size[1], 0) if self.mirror else points
+    def _mirrored(self, points: Boxes) -> Boxes:
+        return points * np.array([-1, 1]) + np.array([self.size[1], 0]) if self.mirror else points
+
+
+def _turned(boxes: Boxes, size: tuple[int, int], turns: int) -> Boxes:
+    for _ in range(turns):
+        boxes = boxes[..., [1, 2, 3, 0]] * np.array([1, -1, 1, -1]) + np.array([0, size[1], 0, size[1]])
+        size = size[::-1]
+    return boxes
 
 
 def _inside(photo: Photo, crop: Box | None) -> tuple[Box, tuple[float, float]]:
