@@ -15,7 +15,7 @@ def cars(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for name in "abc":
         write_photo(tmp_path / f"cars/{name}.jpg")
-    wheels = voc_box("object", "wheel", (10, 20, 40, 35)) * 2
+    wheels = voc_box("object", "wheel", (10, 20, 40, 35)) + voc_box("object", "wheel", (10, 25, 40, 35))
     write_text(tmp_path / "cars/a.xml", voc(voc_box("object", "car", (2, 2, 70, 50)), wheels))
     return tmp_path / "cars"
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.data.samples import centres
 from vcjax import data
 from vcjax.data import vehicles
 from vcjax.errors import InputError
@@ -49,6 +50,22 @@ def test_hidden_fractions_match_the_pixels_that_props_changed(clear, occluded):
         assert [part.box for part in after.parts] == [part.box for part in before.parts]
         for part in after.parts:  # Antialiased edges change a little more than they hide.
             assert part.hidden == pytest.approx(crop(changed, part).mean(), abs=0.1)
+
+
+def test_mixed_labels_are_masks_and_a_point_on_the_same_pictures(clear, occluded, tmp_path):
+    mixed = data.load(vehicles.write(tmp_path, 4, seed=3, occluded=True, mixed=True))
+    for example, bare, boxed in zip(mixed.examples, clear.examples, occluded.examples, strict=False):
+        pixels, changed = bare.photo.read(), (bare.photo.read() != example.photo.read()).any(axis=2)
+        assert example.photo.digest == boxed.photo.digest
+        window, headlight, mirror, tail_light, *wheels = example.parts
+        assert (mirror, tail_light) == boxed.parts[2:4]
+        ((_, x, y),) = centres([headlight])
+        assert headlight.point and centres([headlight]) == centres(boxed.parts[1:2])
+        assert pixels[int(y), int(x)].min() > 200 and headlight.hidden == changed[int(y), int(x)]
+        for part in window, *wheels:
+            assert crop(part.mask(), part).sum() == pytest.approx(part.mask().sum(), rel=0.01)
+            assert part.hidden == pytest.approx(changed[part.mask()].mean(), abs=0.1)
+        assert crop(wheels[0].mask(), wheels[0]).mean() == pytest.approx(np.pi / 4, abs=0.03)
 
 
 def test_the_seed_decides_the_pictures(clear, tmp_path):

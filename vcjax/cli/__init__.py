@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import importlib.metadata
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ _COMMANDS = (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status: 2 for a fault in the input, 1 for one of the system."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console's encoding may lack the letters of a part's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _parser()
     try:
         rest, fields = flags.take_config_fields(sys.argv[1:] if arguments is None else arguments)

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vcjax.cli import flags, printing
+from vcjax.cli import flags
+from vcjax.cli.printing import print_table, printable
 
 if TYPE_CHECKING:
     from vcjax.data import Dataset
@@ -33,9 +34,9 @@ def run(args: argparse.Namespace) -> None:
     _print_summary(dataset)
     _print_list("Notes", dataset.notes)
     _print_list("Skipped", dataset.skipped)
-    print(f"\nContact sheet: {sheet}")
+    print(f"\nContact sheet: {printable(str(sheet))}")
     if args.out:
-        print(f"Wrote {args.out}")
+        print(f"Wrote {printable(args.out)}")
 
 
 def _default_sheet(out: str | None) -> Path:
@@ -51,9 +52,12 @@ def _print_summary(dataset: "Dataset") -> None:
     labelled = sum(bool(example.labelled or example.parts) for example in examples)
     print(f"Form: {dataset.form}")
     print(f"Photos: {len(examples)} ({labelled} labelled, {len(examples) - labelled} unlabelled)")
-    kinds = ", ".join(f"{count} {_printable(name)}" for name, count in objects.most_common())
+    kinds = ", ".join(f"{count} {printable(name)}" for name, count in objects.most_common())
     print(f"Objects: {objects.total()}" + (f" ({kinds})" if kinds else ""))
     print(f"Parts: {len(parts)}" + (f" (kinds: {len(dataset.parts)})" if dataset.parts else ""))
+    masks, points = sum(bool(part.mask) for part in parts), sum(part.point for part in parts)
+    if masks or points:
+        print(f"Shapes: {len(parts) - masks - points} boxes, {masks} masks, {points} points")
     if not dataset.parts:
         return
     columns = {
@@ -64,14 +68,9 @@ def _print_summary(dataset: "Dataset") -> None:
     }
     rows = [[name, id, *(counts[name] for counts in columns.values())] for name, id in dataset.parts.items()]
     print()
-    printing.print_table([["part", "id", *columns], *([_printable(str(cell)) for cell in row] for row in rows)])
+    print_table([["part", "id", *columns], *(list(map(str, row)) for row in rows)])
 
 
 def _print_list(title: str, sentences: Iterable[str]) -> None:
-    if lines := [f"  {_printable(sentence)}" for sentence in sentences]:
+    if lines := [f"  {printable(sentence)}" for sentence in sentences]:
         print(f"\n{title}: {len(lines)}", *lines, sep="\n")
-
-
-def _printable(text: str) -> str:
-    """Names come from files, and must not move the cursor."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

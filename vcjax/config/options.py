@@ -34,6 +34,7 @@ class DataOptions:
         skip_bad: Whether to leave out and count the photos that cannot be read, rather than stop.
         predictions: Whether to use the labels that `vcjax ask` exported as predictions.
         tfds_dir: Where `tfds:NAME` is stored. By default `$TFDS_DATA_DIR`, or `~/tensorflow_datasets`.
+        skip_empty: Whether a photo without any label is unlabelled, rather than known to hold no parts.
     """
 
     split: str = ""
@@ -43,6 +44,7 @@ class DataOptions:
     skip_bad: bool = False
     predictions: bool = False
     tfds_dir: str = ""
+    skip_empty: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

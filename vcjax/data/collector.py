@@ -2,30 +2,30 @@
 
 import contextlib
 import dataclasses
-import math
 import re
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from vcjax.data.example import Dataset, Example, Id, Label
+from vcjax.data import cleaning
+from vcjax.data.example import IGNORE, Dataset, Example, Id, Label
 from vcjax.data.frames import Frame
-from vcjax.data.limits import MAX_REACH
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Size
 from vcjax.errors import InputError
 
 _PATIENCE_SECONDS = 2
+_FAULTS = (KeyError, ValueError, TypeError, AttributeError, IndexError, OverflowError)
 
 T = TypeVar("T")
 
 
-def clean_name(name: Any) -> str:
+def clean_name(name: Any, field: str = "") -> str:
     """A label's name, without the differences that nobody can see."""
     words = re.findall(r"[^\s\0\u200b\ufeff]+", unicodedata.normalize("NFC", "" if name is None else str(name)))
     if not words:
-        raise ValueError("a label has no name")
+        raise ValueError(f"the field {field!r} holds no name" if field else "a label has no name")
     return " ".join(words)
 
 
@@ -36,12 +36,32 @@ def blaming(where: object) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except KeyError as error:
-        raise InputError(f"{where}: the field {error} is missing") from error
-    except ValueError as error:
-        raise InputError(f"{where}: {error}") from error
-    except (TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise InputError(f"{where}: a field is not laid out as this form requires ({error})") from error
+    except _FAULTS as error:
+        raise InputError(f"{where}: {_cause(error)}") from error
+
+
+def read_each(kind: str, records: Iterable[T], read: Callable[[T], Iterable[Label]]) -> list[Label]:
+    """The labels of all records. A fault names its record, by its id or else by its place from 1."""
+    labels: list[Label] = []
+    for place, record in enumerate(records, 1):
+        try:
+            labels += read(record)
+        except _FAULTS as error:
+            id = record.get("id") if isinstance(record, dict) else None
+            raise ValueError(f"{kind} {place if id is None else id}: {_cause(error)}") from error
+    return labels
+
+
+def required(record: Mapping[str, Any], field: str) -> Any:
+    if (value := record.get(field)) is None:
+        raise KeyError(field)
+    return value
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"the field {error} is missing or null"
+    return str(error) if isinstance(error, ValueError) else f"a field is not laid out as this form requires ({error})"
 
 
 def with_progress(items: Sequence[T]) -> Iterator[T]:
@@ -76,17 +96,34 @@ class Collector:
         mirror_parts: The part that each becomes in a mirrored photo, for forms that say so.
     """
 
-    def __init__(self, *, skip_bad: bool = False) -> None:
+    def __init__(self, *, skip_bad: bool = False, skip_empty: bool = False) -> None:
         self.parts: dict[str, Id] = {}
         self.skipped: list[str] = []
         self.notes: list[str] = []
         self.mirror_parts: dict[str, str] = {}
-        self._skip_bad = skip_bad
+        self._skip_bad, self._skip_empty = skip_bad, skip_empty
         self._entries: list[_Entry] = []
+        self._where: object = ""
+        # How often each kind of thing was noted or skipped, and where first.
+        self._tallies: dict[tuple[bool, str], tuple[int, str]] = {}
+
+    def note(self, kind: str, name: str = "", where: object = "") -> None:
+        """Counts one thing that was adjusted or assumed. All of a kind share a sentence, which names the first."""
+        self._count(False, kind, name, where)
+
+    def skip(self, kind: str, name: str = "", where: object = "") -> None:
+        """Counts one thing that was left out, as `note` does."""
+        self._count(True, kind, name, where)
+
+    def _count(self, skipped: bool, kind: str, name: str, where: object) -> None:
+        count, first = self._tallies.get((skipped, kind), (0, ""))
+        first = first or (f"{name!r} in " if name else "one in ") + str(where or self._where)
+        self._tallies[skipped, kind] = count + 1, first
 
     @contextlib.contextmanager
     def one_photo(self, where: object) -> Iterator[None]:
         """A fault in this block concerns one photo. It stops the reading, unless bad photos are to be skipped."""
+        self._where = where
         try:
             with blaming(where):
                 yield
@@ -105,6 +142,7 @@ class Collector:
         size: Size | None = None,
         labelled: Iterable[str] | None = None,
         unknown: Iterable[str] = (),
+        in_pixels: bool = False,
     ) -> None:
         """Checks one photo's labels and keeps them. Call it inside `one_photo`.
 
@@ -114,19 +152,26 @@ class Collector:
             objects: Its objects, if the form tells them from parts.
             id: Its id, if the form has ids.
             size: The width and height that the annotation states, if it does.
-            labelled: The parts that were looked for. By default they all were, but for `unknown`.
+            labelled: The parts that were looked for. By default they all were, but for `unknown`; or none, if it
+                has objects without any parts.
             unknown: Parts that are not fully labelled here.
+            in_pixels: Whether the coordinates are surely pixels, as they are when the reader has scaled them itself.
         """
         notes = []
         if parts or objects:
             frame = Frame.of(photo, size or (photo.width, photo.height))
+            if not in_pixels:
+                parts, objects = cleaning.from_fractions(parts, objects, frame.size, self.note)
+            parts, objects = cleaning.cleaned(parts, objects, frame.size, note=self.note, skip=self.skip)
             if frame.change:
                 parts, objects = [frame.move(part) for part in parts], [frame.move(label) for label in objects]
                 notes.append(f"{photo.name}: its labels were {frame.change}")
             elif photo.orientation > 1 and not (size and photo.orientation > 4 and photo.width != photo.height):
                 notes.append(f"{photo.name}: it has an EXIF rotation, and its labels are taken to be drawn upright")
         for label in (*parts, *objects):
-            _check(label, photo)
+            cleaning.check(label, photo)
+        if labelled is None and objects and not parts:
+            labelled = ()
         if self._skip_bad:
             photo.read()  # Damage in the middle of a file shows only now.
         example = Example(0 if id is None else id, photo, tuple(parts), tuple(objects), frozenset(labelled or ()))
@@ -138,8 +183,9 @@ class Collector:
             cause = f"; the first of {len(self.skipped)} skipped: {self.skipped[0]}" if self.skipped else ""
             raise InputError(f"{source}: it holds no photos that can be read{cause}")
         parts = dict(self.parts)
-        unlisted = {part.name for example, _, _ in self._entries for part in example.parts} - set(parts)
+        unlisted = {part.name for example, _, _ in self._entries for part in example.parts} - {IGNORE, *parts}
         parts |= {name: id for id, name in enumerate(sorted(unlisted), next_id(parts.values()))}
+        parts.pop(IGNORE, None)
         if not all(entry.has_id for entry in self._entries):
             self._entries.sort(key=lambda entry: entry.example.photo.name)
         everything = frozenset(parts)
@@ -151,25 +197,27 @@ class Collector:
             )
             for place, (example, has_id, but) in enumerate(self._entries, 1)
         )
-        return Dataset(source, form, examples, parts, tuple(self.skipped), tuple(self.notes), self.mirror_parts)
+        empty = [x.photo.name for x in examples if x.labelled and not x.parts and not x.objects]
+        if empty and self._skip_empty:
+            examples = tuple(x if x.parts or x.objects else Example(x.id, x.photo) for x in examples)
+            self.skipped.append(f"empty photos, which are taken as unlabelled: {len(empty)}, such as {empty[0]}")
+        elif empty:
+            self.notes.append(
+                f"photos that count as empty, with no parts in them: {len(empty)}, such as {empty[0]}. "
+                "If nobody has labelled them yet, set data.skip_empty to leave them out of training and scoring"
+            )
+        notes, skipped = (
+            tuple(
+                f"{kind}: {count}, such as {first}"
+                for (key, kind), (count, first) in self._tallies.items()
+                if key == which
+            )
+            for which in (False, True)
+        )
+        return Dataset(
+            source, form, examples, parts, (*self.skipped, *skipped), (*notes, *self.notes), self.mirror_parts
+        )
 
 
 def next_id(ids: Iterable[Id]) -> int:
     return max((id for id in ids if isinstance(id, int)), default=0) + 1
-
-
-def _check(label: Label, photo: Photo) -> None:
-    x0, y0, x1, y1 = label.box
-    if not math.isfinite(x0 + y0 + x1 + y1):
-        fault = "holds NaN or infinity"
-    elif max(map(abs, label.box)) > MAX_REACH * max(photo.width, photo.height):
-        fault = f"reaches past the limit of {MAX_REACH} times the photo's size"
-    elif label.point:  # Tools let a keypoint lie beyond the edge that cuts its object off.
-        return
-    elif x1 <= x0 or y1 <= y0:
-        fault = "has no area"
-    elif x1 <= 0 or y1 <= 0 or x0 >= photo.width or y0 >= photo.height:
-        fault = f"lies wholly outside the photo, which is {photo.width}x{photo.height}"
-    else:
-        return
-    raise ValueError(f"the box of {label.name!r} in {photo.name}, ({x0:g}, {y0:g}) to ({x1:g}, {y1:g}), {fault}")

@@ -9,6 +9,8 @@ from vcjax.data.photo import Photo
 
 Box = tuple[float, float, float, float]
 Id = int | str
+# What LabelMe's users call a region in which nothing counts. `load` turns it into an ignored label of each part.
+IGNORE = "__ignore__"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,10 +1,14 @@
 """Writes a data set as COCO JSON, from which `load` reads the same labels back."""
 
+import dataclasses
 import json
 import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from vcjax.data import shapes
 from vcjax.data.collector import next_id
 from vcjax.data.example import Dataset, Example, Id, Label
 from vcjax.data.readers.coco import FORMAT_VERSION
@@ -15,7 +19,7 @@ from vcjax.errors import InputError
 def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Writes the labels to `path`. The photos stay where they are, and the file says where that is."""
     path = Path(path)
-    document = coco_document(dataset, categories_of(dataset), path.parent)
+    document = _with_keypoints(dataset, path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         aside = path.with_name(f".{path.name}.{os.getpid()}")
@@ -30,8 +34,7 @@ def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
 
 def categories_of(dataset: Dataset) -> list[dict[str, Any]]:
     objects = sorted({label.name for example in dataset.examples for label in example.objects})
-    twins = {name: {"mirror": twin} for name, twin in dataset.mirror_parts.items()}
-    return [{"id": id, "name": name} | twins.get(name, {}) for name, id in dataset.parts.items()] + [
+    return [{"id": id, "name": name} for name, id in dataset.parts.items()] + [
         {"id": id, "name": name, "role": "object"} for id, name in enumerate(objects, next_id(dataset.parts.values()))
     ]
 
@@ -52,7 +55,64 @@ def coco_document(dataset: Dataset, categories: list[dict[str, Any]], folder: Pa
         # pycocotools takes an annotation with the id 0 for no match.
         "annotations": [{"id": id} | annotation for id, annotation in enumerate(annotations, 1)],
         "categories": categories,
-    }
+    } | ({"mirror_parts": dict(dataset.mirror_parts)} if dataset.mirror_parts else {})
+
+
+def _with_keypoints(dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """A document in which points are the `keypoints` of their objects, as other tools expect, if that loses nothing."""
+    kinds = _keypoints_by_kind(dataset)
+    folded = {name for names in kinds.values() for name in names}
+    categories = [
+        category
+        | ({"keypoints": kinds[category["name"]], "skeleton": []} if is_object and category["name"] in kinds else {})
+        for category in categories_of(dataset)
+        if (is_object := "role" in category) or category["name"] not in folded
+    ]
+    if not folded:
+        return coco_document(dataset, categories, folder)
+    rest = tuple(
+        dataclasses.replace(x, parts=tuple(p for p in x.parts if p.name not in folded)) for x in dataset.examples
+    )
+    document = coco_document(dataclasses.replace(dataset, examples=rest), categories, folder)
+    start = 0  # A photo's annotations follow one another, objects first.
+    for example, others in zip(dataset.examples, rest, strict=True):
+        points = {(part.instance, part.name): part for part in example.parts}
+        for place, label in enumerate(example.objects):
+            if rows := [_keypoint(points.get((place, name))) for name in kinds.get(label.name, ())]:
+                values, count = [value for row in rows for value in row], sum(row[2] > 0 for row in rows)
+                document["annotations"][start + place] |= {"keypoints": values, "num_keypoints": count}
+        start += len(example.objects) + len(others.parts)
+    return document | {"part_ids": dict(dataset.parts)}
+
+
+def _keypoints_by_kind(dataset: Dataset) -> dict[str, list[str]]:
+    """The parts of each kind of object that are always plain points, with at most one on an object."""
+    owners: dict[str, set[str]] = {}
+    others = set()
+    for example in dataset.examples:
+        seen = set()
+        for part in example.parts:
+            owner = None if part.instance is None else example.objects[part.instance]
+            is_plain = part.point and not (part.ignore or part.predicted) and part.hidden in (None, 0, 1)
+            if owner and is_plain and (part.instance, part.name) not in seen and _is_sized_by(part, owner):
+                owners.setdefault(owner.name, set()).add(part.name)
+            else:
+                others.add(part.name)
+            seen.add((part.instance, part.name))
+    # Where there are only points, a part without any label is one more.
+    unseen = set() if others else set(dataset.parts).difference(*owners.values())
+    kinds = {kind: [name for name in dataset.parts if name in (own | unseen) - others] for kind, own in owners.items()}
+    return {kind: names for kind, names in kinds.items() if names}
+
+
+def _is_sized_by(point: Label, owner: Label) -> bool:
+    return np.abs(np.subtract(point.box, shapes.keypoint_box(point.box, owner.box))).max() < 1e-4
+
+
+def _keypoint(point: Label | None) -> list[float]:
+    if point is None:
+        return [0, 0, 0]
+    return [*(round(float(value), 6) for value in shapes.centre(point.box)), 1 if point.hidden else 2]
 
 
 def _image(example: Example, dataset: Dataset, folder: Path | None) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Lists folders, and reads the text, JSON and XML of annotation files."""
 
+import csv
 import io
 import json
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
@@ -14,6 +15,7 @@ import defusedxml.ElementTree
 from vcjax.data.limits import MAX_ANNOTATION_BYTES
 from vcjax.errors import InputError
 
+HEAD_BYTES = 1 << 16
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".hif", ".avif"}
     | {".bmp", ".gif", ".ppm", ".pgm", ".jp2"}
@@ -24,13 +26,13 @@ _STRAYS = frozenset(
 _DRAWN_BY_VCJAX = re.compile(r"\.(detections\d*|contact-sheet)\.jpg$")
 
 
-def is_photo(path: Path) -> bool:
+def is_photo(path: PurePath) -> bool:
     return path.suffix.lower() in PHOTO_SUFFIXES
 
 
 def absolute(path: Path) -> Path:
     """An absolute path without `..`. Links are not followed, so a linked photo keeps its name and place."""
-    return Path(os.path.normpath(path.absolute()))
+    return path if path.is_absolute() and ".." not in path.parts else Path(os.path.normpath(path.absolute()))
 
 
 def parent(folder: Path) -> Path:
@@ -62,6 +64,11 @@ def listing(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(filter(_is_wanted, folders + names))]
 
 
+def names_in(folder: Path) -> list[str]:
+    """The names of a folder's own files, without strays."""
+    return sorted(filter(_is_wanted, next(os.walk(folder), ("", [], []))[2]))
+
+
 def subfolders(folder: Path) -> list[Path]:
     _, folders, _ = next(os.walk(folder), ("", [], []))
     return [folder / name for name in sorted(filter(_is_wanted, folders))]
@@ -71,7 +78,7 @@ def head(path: Path) -> bytes:
     """The start of a file, for telling its form. Zero bytes are dropped, so that UTF-16 looks like ASCII."""
     try:
         with path.open("rb") as file:
-            return file.read(1 << 16).replace(b"\0", b"")
+            return file.read(HEAD_BYTES).replace(b"\0", b"")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
@@ -108,6 +115,18 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The rows of a CSV that are not blank, with their lines' numbers. Spreadsheets may put `;` or tabs in it."""
+    text = read_text(path)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=max("\t;,", key=lambda mark: _most_in_a_line(mark, text)), skipinitialspace=True
+    )
+    try:
+        return [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: the CSV is malformed: {error}") from None
+
+
 def read_json(path: Path) -> Any:
     text = read_text(path)
     try:
@@ -135,6 +154,11 @@ def words(path: Path) -> set[str]:
     names = [*path.parts[:-1], path.stem]
     pieces = re.findall(r"[^\W_]+", path.stem)
     return {word.casefold() for word in (*names, *pieces, *(piece.rstrip("0123456789") for piece in pieces))}
+
+
+def _most_in_a_line(mark: str, text: str) -> int:
+    """Counts a mark only before a word, as in a header, since a comma between digits may be a decimal's."""
+    return max(len(re.findall(rf"{mark} *\"?[^\W\d]", line)) for line in text[:HEAD_BYTES].split("\n")[:20])
 
 
 def _is_wanted(name: str) -> bool:

@@ -6,14 +6,19 @@ import functools
 import itertools
 import operator
 import os
+import re
 import unicodedata
-from collections.abc import Sequence
+import urllib.parse
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from vcjax.data import files
 from vcjax.errors import InputError
 
-_PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos", "vocdevkit"})
+PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos", "vocdevkit"})
+_SPLIT_FOLDER = re.compile(r"(?:^|/)(train|val|test)(?:ing|id|idation)?\d*(?=/)")
+# Label Studio puts this before the name of a photo that is uploaded to it, or that it downloads.
+_ADDED_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,12 +28,12 @@ class PhotoFinder:
     Attributes:
         path: DATA.
         folder: DATA, or the folder that holds it.
-        listed: The files of DATA.
+        own: The files of DATA.
     """
 
     path: Path
     folder: Path
-    listed: Sequence[Path]
+    own: Sequence[Path]
 
     def find(self, written: str, annotation: Path, *, any_suffix: bool = False) -> Path | None:
         """The photo that `annotation` means by `written`, which may be a path on someone else's computer.
@@ -38,29 +43,77 @@ class PhotoFinder:
         Raises:
             InputError: If two fit equally well.
         """
-        written = written.replace("\\", "/")
+        written = path_in(written)
         if not any_suffix:
             for folder in (annotation.parent, self.folder):
                 if os.path.isfile(folder / written):  # noqa: PTH113, since Path.is_file raises for a long name
                     return Path(os.path.normpath(folder / written))
         wanted = PurePosixPath(_fold(written))
-        for beside in False, True:
-            index = self._beside if beside else self._within
-            found = index.get(wanted.name if any_suffix else wanted.stem, [])
-            if found := [path for path in found if any_suffix or _fold(path.name) == wanted.name]:
+        for found in self._namesakes(wanted.name if any_suffix else wanted.stem):
+            if found := [path for path in found if any_suffix or _fold(path.suffix) == wanted.suffix]:
                 return found[0] if len(found) == 1 else self._closest(found, wanted, annotation)
         return None
 
+    def listed(self, written: str, file: Path) -> Path | None:
+        """The photo that a list means, by a path with or without its suffix. One in another folder never stands in."""
+        path = PurePosixPath(path_in(written))
+        has_suffix = files.is_photo(path)
+        photo = self.find(written, file) if has_suffix else None
+        photo = photo or self.find(str(path.with_suffix("") if has_suffix else path), file, any_suffix=True)
+        if photo is None or len(path.parts) == 1:
+            return photo
+        theirs = _fold(urllib.parse.unquote(str(path.parent))).split("/")
+        ours = self._folders_of(photo.parent)
+        differing = next((a for a, b in zip(theirs[::-1], ours[::-1], strict=False) if a != b), None)
+        is_elsewhere = differing in self._folder_names - set(ours) or in_different_splits(
+            str(path), "/".join([*ours, ""])
+        )
+        return None if is_elsewhere else photo
+
     def has(self, stem: str) -> bool:
-        return _fold(stem) in self._within or _fold(stem) in self._beside
+        return any(self._namesakes(_fold(stem)))
+
+    def _namesakes(self, stem: str) -> Iterator[list[Path]]:
+        """The photos with a stem, from the surest spelling to the least."""
+        yield self._within.get(stem, [])
+        yield self._beside.get(stem, [])
+        # Dates look like the prefix too, so it is never taken off both names.
+        whole, bare = self._respelt
+        yield whole.get(plain := _plain(stem), [])
+        yield whole.get(_ADDED_PREFIX.sub("", plain), [])
+        yield bare.get(plain, [])
+
+    @functools.cached_property
+    def _respelt(self) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+        whole: dict[str, list[Path]] = collections.defaultdict(list)
+        bare: dict[str, list[Path]] = collections.defaultdict(list)
+        for stem, paths in (self._beside | self._within).items():
+            whole[_plain(stem)] += paths
+        for stem in filter(_ADDED_PREFIX.match, whole):
+            bare[_ADDED_PREFIX.sub("", stem)] += whole[stem]
+        return whole, bare
+
+    @functools.cached_property
+    def _folder_names(self) -> set[str]:
+        folders = {path.parent for paths in self._within.values() for path in paths}
+        return {name for folder in folders for name in self._folders_of(folder)} - PHOTO_FOLDERS - {"."}
+
+    def _folders_of(self, folder: Path) -> list[str]:
+        return _fold(os.path.relpath(folder, self.folder)).replace(os.sep, "/").split("/")
 
     def _closest(self, photos: list[Path], wanted: PurePosixPath, annotation: Path) -> Path:
-        hints = files.words(annotation.absolute()) | _PHOTO_FOLDERS
+        hints = files.words(annotation.absolute()) | PHOTO_FOLDERS
+        written = PurePosixPath(urllib.parse.unquote(str(wanted))).parts[-2::-1]
 
-        def closeness(photo: Path) -> tuple[int, bool, int]:
+        def closeness(photo: Path) -> tuple[int, ...]:
             folders = _fold(photo.absolute().as_posix()).split("/")[:-1]
-            shared = itertools.takewhile(bool, map(operator.eq, folders[::-1], wanted.parts[-2::-1]))
-            return sum(shared), photo.parent == annotation.parent, len(hints.intersection(folders))
+            return (
+                _shared(folders[::-1], written),
+                photo.parent == annotation.parent,
+                len(hints.intersection(folders)),
+                _shared(files.absolute(photo).parts, files.absolute(annotation).parts),
+                folders[-1] in PHOTO_FOLDERS,
+            )
 
         best, second = sorted(photos, key=closeness, reverse=True)[:2]
         if closeness(best) == closeness(second):
@@ -69,12 +122,12 @@ class PhotoFinder:
 
     @functools.cached_property
     def _within(self) -> dict[str, list[Path]]:
-        return _by_stem(self.listed if self.path.is_dir() else files.walk(self.folder))
+        return _by_stem(self.own if self.path.is_dir() else files.walk(self.folder))
 
     @functools.cached_property
     def _beside(self) -> dict[str, list[Path]]:
         """Photos one folder up, and in neighbouring folders that are named for photos or after DATA."""
-        names = (_PHOTO_FOLDERS | files.words(Path(self.path.name))) - {self.folder.name.casefold()}
+        names = (PHOTO_FOLDERS | files.words(Path(self.path.name))) - {self.folder.name.casefold()}
         found = []
         for path in files.listing(files.parent(self.folder)):
             found += files.walk(path) if path.name.casefold() in names and path.is_dir() else [path]
@@ -83,6 +136,30 @@ class PhotoFinder:
         if here.parent.name == "labels" and (mirror := here.parent.with_name("images") / here.name).is_dir():
             found += files.walk(mirror)
         return _by_stem(found)
+
+
+def path_in(written: str) -> str:
+    """The path in a name that may come from Windows, or be an address with a query."""
+    if "?" in written and (local := re.search(r"[?&](?:d|filepath)=([^&]+)", written)):  # Label Studio's storage
+        written = local[1]
+    elif "://" in written:
+        written = written.partition("?")[0]
+    return written.replace("\\", "/")
+
+
+def in_different_splits(a: str, b: str) -> bool:
+    """Splits often number their photos alike, and `train/1.jpg` must not be taken for `val/1.jpg`."""
+    first, second = (set(_SPLIT_FOLDER.findall(path.lower())) for path in (a, b))
+    return bool(first and second and first.isdisjoint(second))
+
+
+def _shared(a: Sequence[str], b: Sequence[str]) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, a, b)))
+
+
+def _plain(stem: str) -> str:
+    """A name without what web tools do to it: they percent-encode it, or put underscores for its spaces."""
+    return _fold(urllib.parse.unquote(stem)).rpartition("/")[2].replace(" ", "_")
 
 
 def _by_stem(paths: Sequence[Path]) -> dict[str, list[Path]]:

@@ -2,15 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from PIL import Image
 
 from vcjax.data import decoding, shapes
-from vcjax.data.example import Box, Label
+from vcjax.data.example import Label
 from vcjax.data.photo import Photo
-from vcjax.data.shapes import Size
+from vcjax.data.shapes import Outline, Size
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,11 +53,14 @@ class Frame:
         return " and ".join(changes)
 
     def move(self, label: Label) -> Label:
-        mask = label.mask and functools.partial(self._move_mask, label.mask)
-        return dataclasses.replace(label, box=self._move_box(label.box), mask=mask)
+        mask: Callable[[], np.ndarray] | None = label.mask and functools.partial(self._move_mask, label.mask)
+        if polygons := shapes.polygons_of(label):
+            mask = Outline(list(map(self._move_points, polygons)), self.upright)
+        box = label.box if label.box is shapes.NO_BOX else shapes.box_around(self._move_points(label.box))
+        return dataclasses.replace(label, box=box, mask=mask)
 
-    def _move_box(self, box: Box) -> Box:
-        xs, ys = [x / self.size[0] for x in box[::2]], [y / self.size[1] for y in box[1::2]]
+    def _move_points(self, coordinates: Sequence[float]) -> list[float]:
+        xs, ys = [x / self.size[0] for x in coordinates[::2]], [y / self.size[1] for y in coordinates[1::2]]
         if self.orientation > 4:
             xs, ys = ys, xs
         if self.orientation in (2, 3, 6, 7):
@@ -65,7 +68,7 @@ class Frame:
         if self.orientation in (3, 4, 7, 8):
             ys = [1 - y for y in ys]
         width, height = self.upright
-        return shapes.box_around((xs[0] * width, ys[0] * height, xs[1] * width, ys[1] * height))
+        return [round(value, 9) for x, y in zip(xs, ys, strict=True) for value in (x * width, y * height)]
 
     def _move_mask(self, draw: Callable[[], np.ndarray]) -> np.ndarray:
         image = decoding.turn(Image.fromarray(draw()), self.orientation)

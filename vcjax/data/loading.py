@@ -1,15 +1,18 @@
 """Reads DATA, whatever its form."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from vcjax.data import selection
+from vcjax.data import selection, splits
 from vcjax.data.collector import Collector, clean_name
 from vcjax.data.example import Dataset
 from vcjax.data.readers import READERS, TIERS, photos, tfds
-from vcjax.data.source import Source
+from vcjax.data.source import NoSuchSplitError, Source
 from vcjax.errors import InputError
+
+_VALIDATION = ("val", "valid", "validation")
 
 
 def load(
@@ -20,6 +23,7 @@ def load(
     parts: Sequence[str] = (),
     rename: Sequence[str] = (),
     skip_bad: bool = False,
+    skip_empty: bool = False,
     predictions: bool = False,
     tfds_dir: str | os.PathLike[str] = "",
 ) -> Dataset:
@@ -34,6 +38,7 @@ def load(
         rename: Pairs written `old=new`. Labels that get the same name are merged.
         skip_bad: Whether to leave out photos that are missing, broken or badly labelled, and list them in
             `Dataset.skipped`. Every photo is then decoded once, to find them all.
+        skip_empty: Whether a photo without any label is unlabelled, rather than known to hold no parts.
         predictions: Whether annotations marked `"predicted": true` count as labels.
         tfds_dir: The data folder of TensorFlow Datasets. By default it is `$TFDS_DATA_DIR`, or `~/tensorflow_datasets`.
 
@@ -44,15 +49,33 @@ def load(
     object = clean_name(object) if object.strip() else ""
     objects = {old for old, new in names.items() if new == object} | ({object} - {""})
     form, path = _locate(source, tfds_dir)
+    if listing := splits.named_by(path):
+        path, split = listing
     data = Source(path, split, frozenset(objects), predictions)
-    collector = Collector(skip_bad=skip_bad)
-    form, found = (form, READERS[form].find(data)) if form else _detect(data, collector)
-    if not found:
-        what = f"no {form} files" if form else f"no photos, and no annotations of a known form ({', '.join(READERS)})"
-        raise InputError(f"{path}: it holds {what}")
-    READERS[form].read(data, found, collector)
+    faults: list[InputError] = []
+    # Tools do not agree on what to call this split.
+    for name in dict.fromkeys([split, *(_VALIDATION if split in _VALIDATION else ())]):
+        collector = Collector(skip_bad=skip_bad, skip_empty=skip_empty)
+        collector.notes += [f"there is no split {split!r}, so {name!r} was taken"] if faults else []
+        try:
+            form = _read(form, dataclasses.replace(data, split=name), collector)
+            break
+        except NoSuchSplitError as error:
+            faults.append(error)
+    else:
+        raise faults[0]
     dataset = collector.dataset(os.fspath(source), form)
     return selection.select(dataset, object=object, parts=list(map(clean_name, _as_list(parts))), rename=names)
+
+
+def _read(form: str, source: Source, collector: Collector) -> str:
+    """Fills the collector, and says which form DATA has."""
+    form, found = (form, READERS[form].find(source)) if form else _detect(source, collector)
+    if not found:
+        what = f"no {form} files" if form else f"no photos, and no annotations of a known form ({', '.join(READERS)})"
+        raise InputError(f"{source.path}: it holds {what}")
+    READERS[form].read(source, found, collector)
+    return form
 
 
 def _as_list(names: Sequence[str]) -> list[str]:
@@ -75,7 +98,7 @@ def _locate(source: str | os.PathLike[str], tfds_dir: str | os.PathLike[str]) ->
 def _detect(source: Source, collector: Collector) -> tuple[str, list[Path]]:
     for tier in TIERS:
         if "photos" in tier:
-            photos.check_for_broken_annotations(source, collector)
+            photos.check_for_annotations(source, collector)
         forms = {form: found for form, reader in tier.items() if (found := reader.find(source))}
         if len(forms) > 1:
             evidence = ", ".join(f"{form} ({source.name_of(found[0])})" for form, found in forms.items())

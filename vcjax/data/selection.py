@@ -7,12 +7,10 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
+from vcjax.data import shapes
 from vcjax.data.collector import clean_name
-from vcjax.data.example import Box, Dataset, Example, Id, Label
+from vcjax.data.example import IGNORE, Box, Dataset, Example, Id, Label
 from vcjax.errors import InputError
-
-# The paper's parts are 100 pixels wide on an object whose short side is 224.
-KEYPOINT_SIDE = 100 / 224
 
 
 def parse_renames(rename: Sequence[str]) -> dict[str, str]:
@@ -30,7 +28,9 @@ def parse_renames(rename: Sequence[str]) -> dict[str, str]:
 def select(dataset: Dataset, *, object: str, parts: Sequence[str], rename: Mapping[str, str]) -> Dataset:
     """Renames labels, then keeps `object` and `parts`, and gives each part to its object."""
     if not _names(dataset):  # Photos without labels suit any choice, so one config serves `train` and `detect`.
-        return dataset
+        return dataclasses.replace(
+            dataset, examples=tuple(_ignoring(x, ()) if x.parts else x for x in dataset.examples)
+        )
     if rename:
         dataset = _renamed(dataset, rename)
     for field, name in [("data.object", object)] * bool(object) + [("data.parts", part) for part in parts]:
@@ -54,12 +54,37 @@ def select(dataset: Dataset, *, object: str, parts: Sequence[str], rename: Mappi
         kept = {name: id for name, id in kept.items() if name in present}
     return dataclasses.replace(
         dataset,
-        examples=tuple(dataclasses.replace(each, labelled=each.labelled.intersection(kept)) for each in examples),
+        examples=tuple(_ignoring(each, kept) for each in examples),
         parts=kept,
         mirror_parts={name: twin for name, twin in dataset.mirror_parts.items() if name in kept},
         skipped=dataset.skipped + tuple(f"{what}: {count}" for what, count in left_out.items()),
-        notes=dataset.notes + _look_alikes(kept),
+        notes=dataset.notes + _look_alikes(kept) + _doubts(examples),
     )
+
+
+def _ignoring(example: Example, parts: Collection[str]) -> Example:
+    """Keeps to `parts`, and makes each region to ignore an ignored label of every one of them."""
+    labels = [label for label in example.parts if label.name != IGNORE]
+    regions = [label for label in example.parts if label.name == IGNORE]
+    labels += [dataclasses.replace(region, name=name, ignore=True) for region in regions for name in parts]
+    return dataclasses.replace(example, parts=tuple(labels), labelled=example.labelled.intersection(parts))
+
+
+def _doubts(examples: Sequence[Example]) -> tuple[str, ...]:
+    counted, ignored, owners = set[str](), set[str](), collections.defaultdict(set)
+    for example in examples:
+        for part in example.parts:
+            (ignored if part.ignore else counted).add(part.name)
+            if part.instance is not None and part.point and part.name.removeprefix("keypoint_").isdigit():
+                owners[part.name].add(example.objects[part.instance].name)
+    notes = [
+        f"every label of {name!r} is a crowd or difficult, so none counts"
+        for name in sorted(ignored - counted - {IGNORE})
+    ]
+    if name := next((name for name, kinds in owners.items() if len(kinds) > 1), None):
+        kinds = " and ".join(map(repr, sorted(owners[name])))
+        notes.append(f"numbered points, such as {name!r}, are one part for {kinds}; data.object takes one kind alone")
+    return tuple(notes)
 
 
 def _look_alikes(names: Collection[str]) -> tuple[str, ...]:
@@ -124,7 +149,12 @@ def _assigned(
     others = {label.instance for label in example.objects} - {None, *groups}
     parts = []
     for part in example.parts:
+        if part.name == IGNORE:
+            parts.append(dataclasses.replace(part, instance=None))
+            continue
         if part.name not in wanted or part.instance in others:
+            if not any(part is label for label in objects):
+                left_out["labels of other parts or objects than those chosen"] += 1
             continue
         place = places[part.instance] if part.instance in places else _container(part.box, objects)
         if place is None and needs_object:
@@ -132,7 +162,7 @@ def _assigned(
             continue
         if part.point and part.box[0] == part.box[2]:
             around = (0, 0, example.photo.width, example.photo.height) if place is None else objects[place].box
-            part = dataclasses.replace(part, box=_keypoint_box(part.box, around))
+            part = dataclasses.replace(part, box=shapes.keypoint_box(part.box, around))
         parts.append(part if part.instance == place else dataclasses.replace(part, instance=place))
     if point := next((label for label in objects if label.point), None):
         raise InputError(f"data.object: {point.name!r} is a point in {example.photo.name}, and an object needs a box")
@@ -142,7 +172,7 @@ def _assigned(
 
 def _container(part: Box, objects: Sequence[Label]) -> int | None:
     """The object that covers most of a part, among those that hold its centre. The smaller wins a tie."""
-    x, y = (part[0] + part[2]) / 2, (part[1] + part[3]) / 2
+    x, y = shapes.centre(part)
     fits = {}
     for place, label in enumerate(objects):
         x0, y0, x1, y1 = label.box
@@ -150,8 +180,3 @@ def _container(part: Box, objects: Sequence[Label]) -> int | None:
             covered = (min(x1, part[2]) - max(x0, part[0])) * (min(y1, part[3]) - max(y0, part[1]))
             fits[place] = covered, -(x1 - x0) * (y1 - y0)
     return max(fits, key=fits.__getitem__, default=None)
-
-
-def _keypoint_box(point: Box, around: Box) -> Box:
-    half = KEYPOINT_SIDE * min(around[2] - around[0], around[3] - around[1]) / 2
-    return point[0] - half, point[1] - half, point[0] + half, point[1] + half

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,11 @@ from vcjax.data.example import Box, Label
 from vcjax.data.limits import MAX_PIXELS, MAX_REACH
 
 Size = tuple[int, int]
+# The box of an empty mask, and of an object that is to get the one round its points.
+NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)
 _CORNERS_OF_AN_ELLIPSE = 48
+# The paper's parts are 100 pixels wide on an object whose short side is 224.
+_KEYPOINT_SIDE = 100 / 224
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,14 +30,29 @@ class Outline:
     size: Size
 
     def __call__(self) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools under NumPy 2
+            return mask.decode(self._packed()).astype(bool)
+
+    def is_empty(self) -> bool:
+        """Whether it covers no pixel. Only polygons with next to no area are drawn to find out."""
+        if isinstance(self.segmentation, list) and any(_area(corners) > 8 for corners in self.segmentation):
+            return False
+        return not mask.area(self._packed())
+
+    def _packed(self) -> Any:
         width, height = self.size
         runs: Any = self.segmentation
         if isinstance(runs, list):
-            runs = mask.merge(mask.frPyObjects(runs, height, width))
-        elif isinstance(runs["counts"], list):
-            runs = mask.frPyObjects(runs, height, width)
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools under NumPy 2
-            return mask.decode(runs).astype(bool)
+            return mask.merge(mask.frPyObjects(runs, height, width))
+        return mask.frPyObjects(runs, height, width) if isinstance(runs["counts"], list) else runs
+
+    @classmethod
+    def union(cls, outlines: Sequence["Outline"], size: Size) -> "Outline":
+        polygons = [each.segmentation for each in outlines if isinstance(each.segmentation, list)]
+        if len(polygons) == len(outlines):
+            return cls([corners for each in polygons for corners in each], size)
+        runs: Any = mask.merge([each._packed() for each in outlines])
+        return cls({"size": list(size[::-1]), "counts": runs["counts"].decode()}, size)
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> "Outline":
@@ -56,15 +76,35 @@ class Outline:
         width, height = size
         if list(runs["size"]) != [height, width]:
             raise ValueError(f"the mask of {what} has the size {runs['size']}, not the photo's {[height, width]}")
-        runs = {"size": [height, width], "counts": (counts := runs["counts"])}
-        if isinstance(counts, str):
-            left, _, span, _ = mask.toBbox(runs)
-            fits = left + span <= width
-        else:
-            fits = sum(counts) == width * height and min(counts) >= 0
-        if not fits:
+        lengths = _unpacked(counts) if isinstance(counts := runs["counts"], str) else np.array(counts, np.int64)
+        if lengths.sum() != width * height or lengths.min() < 0:
             raise ValueError(f"the run lengths of {what} do not add up to the photo's {width * height} pixels")
-        return cls(runs, size)
+        return cls({"size": [height, width], "counts": counts}, size)
+
+
+def _unpacked(text: str) -> np.ndarray:
+    """COCO packs a signed number in 5 bits a character, and from the fourth on, less the number two before it."""
+    codes = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - 48
+    if not codes.size or codes[-1] & 32:
+        return np.zeros(1, np.int64)
+    ends = np.flatnonzero(codes & 32 == 0)
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    digits = codes & 31
+    digits[ends] -= 2 * (digits[ends] & 16)
+    lengths = np.add.reduceat(digits << 5 * (np.arange(codes.size) - np.repeat(starts, ends - starts + 1)), starts)
+    lengths[1::2], lengths[2::2] = lengths[1::2].cumsum(), lengths[2::2].cumsum()
+    return lengths
+
+
+def _area(corners: list[float]) -> float:
+    xs, ys = corners[::2], corners[1::2]
+    return abs(sum(map(operator.mul, xs, ys[1:] + ys[:1])) - sum(map(operator.mul, ys, xs[1:] + xs[:1]))) / 2
+
+
+def polygons_of(label: Label) -> list[list[float]]:
+    """The polygons of a label's mask, if it is made of any."""
+    segmentation = label.mask.segmentation if isinstance(label.mask, Outline) else None
+    return segmentation if isinstance(segmentation, list) else []
 
 
 def numbers(values: Sequence[Any], what: str, count: int | None = None) -> list[float]:
@@ -101,6 +141,16 @@ def box_around(coordinates: Sequence[float]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def centre(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def keypoint_box(point: Box, around: Box) -> Box:
+    """The square that stands for a keypoint of an object."""
+    (x, y), half = centre(point), _KEYPOINT_SIDE * min(around[2] - around[0], around[3] - around[1]) / 2
+    return x - half, y - half, x + half, y + half
+
+
 def box_from_xywh(x: float, y: float, width: float, height: float) -> Box:
     return box_around((x, y, x + width, y + height))
 
@@ -135,12 +185,18 @@ def polygon(name: str, coordinates: list[float], size: Size, **fields: Any) -> L
     return Label(name, box_around(coordinates), mask=outline, **fields)
 
 
+def rectangle(name: str, box: Box, degrees: float, size: Size, pivot: Sequence[float] = (), **fields: Any) -> Label:
+    """A box, or if it is turned, the polygon that it becomes."""
+    if not degrees % 360:
+        return Label(name, box, **fields)
+    x0, y0, x1, y1 = box
+    return polygon(name, rotated([x0, y0, x1, y0, x1, y1, x0, y1], degrees, pivot), size, **fields)
+
+
 def region(name: str, pixels: np.ndarray, **fields: Any) -> Label:
     """A label from a boolean mask of the whole photo."""
     rows, columns = np.flatnonzero(pixels.any(1)), np.flatnonzero(pixels.any(0))
-    if not rows.size:
-        raise ValueError(f"the mask of {name!r} is empty")
-    box = float(columns[0]), float(rows[0]), float(columns[-1] + 1), float(rows[-1] + 1)
+    box = (float(columns[0]), float(rows[0]), float(columns[-1] + 1), float(rows[-1] + 1)) if rows.size else NO_BOX
     return Label(name, box, mask=Outline.of(pixels), **fields)
 
 
@@ -157,9 +213,11 @@ def ellipse(x: float, y: float, radius_x: float, radius_y: float) -> list[float]
     return np.stack([x + radius_x * np.cos(angles), y + radius_y * np.sin(angles)], axis=1).ravel().tolist()
 
 
-def rotated(coordinates: Sequence[float], degrees: float) -> list[float]:
-    """Turns a polygon clockwise, as seen on the screen, about the centre of its box."""
-    x0, y0, x1, y1 = box_around(coordinates)
-    centre = complex(x0 + x1, y0 + y1) / 2
+def rotated(coordinates: Sequence[float], degrees: float, pivot: Sequence[float] = ()) -> list[float]:
+    """Turns a polygon clockwise, as seen on the screen, about `pivot` or else the centre of its box."""
+    if not degrees:
+        return list(coordinates)
+    about = complex(*(pivot or centre(box_around(coordinates))))
     corners = np.asarray(coordinates, dtype=float).view(complex)
-    return (centre + (corners - centre) * np.exp(1j * math.radians(degrees))).view(float).tolist()
+    # Rounded, so that a quarter turn gives whole pixels back.
+    return (about + (corners - about) * np.exp(1j * math.radians(degrees))).view(float).round(9).tolist()

@@ -14,6 +14,10 @@ from vcjax.errors import InputError
 _LABEL_FOLDERS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
 
 
+class NoSuchSplitError(InputError):
+    """DATA has no split of the name that was asked for."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Source:
     """A folder, or one file in its folder.
@@ -86,7 +90,9 @@ class Source:
         chosen = [path for path in annotations if not self.split or self.is_named_for_split(path)]
         if not chosen:
             names = ", ".join(map(self.name_of, annotations[:12]))
-            raise InputError(f"{self.path}: there is no split {self.split!r}: it is in the name of none of {names}")
+            raise NoSuchSplitError(
+                f"{self.path}: there is no split {self.split!r}: it is in the name of none of {names}"
+            )
         # Of `test` and `test-occluded`, the split "test" means the first.
         exact = [path for path in chosen if self.split in Path(self.name_of(path)).with_suffix("").parts]
         if len(chosen := exact or chosen) > 1:
@@ -101,10 +107,12 @@ class Source:
 
     def no_such_split(self, choices: Sequence[str]) -> InputError:
         hint = f"choose from {', '.join(choices[:12])}" if choices else "it has none, so leave data.split empty"
-        return InputError(f"{self.path}: there is no split {self.split!r}; {hint}")
+        return NoSuchSplitError(f"{self.path}: there is no split {self.split!r}; {hint}")
 
     def name_of(self, path: Path) -> str:
         """A file's path from the folder, or from the folder's parent if it lies beside it."""
+        if (name := str(path)).startswith(start := f"{self.folder}{os.sep}") and ".." not in name[len(start) :]:
+            return name[len(start) :].replace(os.sep, "/")  # the usual case, many times faster
         return re.sub(r"^(\.\./)+", "", os.path.relpath(path, self.folder).replace(os.sep, "/"))
 
     @functools.cached_property

@@ -19,7 +19,7 @@ from vcjax.runtime import devices
 from vcjax.runtime.progress import track
 from vcjax.store import files
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 
 
 class Extractor:

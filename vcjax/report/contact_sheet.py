@@ -70,11 +70,12 @@ def _tile(example: Example, parts: list[str], font: ImageFont.FreeTypeFont) -> I
 
 
 def _mark(canvas: ImageDraw.ImageDraw, label: Label, zoom: float, size: tuple[int, int], color: str) -> list[float]:
-    """Draws a keypoint as a dot, and anything else as a box, crossed if it is ignored. Returns its top left."""
+    """Draws a point as a dot, or a ring if hidden, and else a box, crossed if ignored. Returns its top left."""
     box = np.multiply(label.box, zoom)
     x0, y0, x1, y1 = np.clip(box, 0, np.subtract(size * 2, 1)).tolist()
     if label.point:
-        canvas.circle(np.clip((box[:2] + box[2:]) / 2, -10, max(size) + 10).tolist(), 4, color, "black")
+        inks = (None, color) if label.hidden else (color, "black")
+        canvas.circle(np.clip((box[:2] + box[2:]) / 2, -10, max(size) + 10).tolist(), 4, *inks)
     else:
         canvas.rectangle((x0, y0, x1, y1), outline=color, width=2)
         if label.ignore:

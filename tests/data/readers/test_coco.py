@@ -40,8 +40,9 @@ def test_any_ids_are_kept(tmp_path, image, category):
 
 def test_numbers_and_flags_may_be_spelt_in_other_ways(tmp_path):
     spelt = {"image_id": "1", "category_id": 1.0, "bbox": ["10", "20.0", 30, 15], "iscrowd": "0"}
-    parts = data.load(write_coco(tmp_path, spelt, {"iscrowd": True}, {"iscrowd": 1})).examples[0].parts
-    assert boxes(parts) == [("wheel", (10, 20, 40, 35))] * 3
+    crowds = {"iscrowd": True}, {"iscrowd": 1, "bbox": [1, 2, 3, 4]}
+    parts = data.load(write_coco(tmp_path, spelt, *crowds)).examples[0].parts
+    assert boxes(parts[:2]) == [("wheel", (10, 20, 40, 35))] * 2
     assert [part.ignore for part in parts] == [False, True, True]
 
 
@@ -78,7 +79,7 @@ def test_photos_that_the_file_does_not_list_are_counted(tmp_path):
     ("document", "cause"),
     [
         (coco({"bbox": [1, 2, 0, 4]}), r"'wheel' in 1\.jpg.*no area"),
-        (coco({"bbox": [1, math.nan, 3, 4]}), "annotation 1 holds NaN"),
+        (coco({"bbox": [1, math.nan, 3, 4]}), "annotation 1: its bbox holds NaN"),
         (coco({"bbox": [1, None, 3, 4]}), "must be numbers"),
         (coco({"bbox": [1, 2, 3]}), "4 numbers"),
         (coco({"bbox": [80, 2, 3, 4]}), "wholly outside"),

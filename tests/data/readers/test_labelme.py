@@ -24,8 +24,8 @@ def encoded(array):
 
 
 def test_a_rectangle_may_be_dragged_in_any_direction(tmp_path):
-    drags = [shape("rectangle", (x0, y0), (x1, y1)) for x0, x1 in ((10, 40), (40, 10)) for y0, y1 in ((5, 9), (9, 5))]
-    assert boxes(load(tmp_path, *drags).examples[0].parts) == [("a", (10, 5, 40, 9))] * 4
+    for drag in [((x0, y0), (x1, y1)) for x0, x1 in ((10, 40), (40, 10)) for y0, y1 in ((5, 9), (9, 5))]:
+        assert boxes(load(tmp_path, shape("rectangle", *drag)).examples[0].parts) == [("a", (10, 5, 40, 9))]
 
 
 def test_shapes_with_outlines(tmp_path):

@@ -52,10 +52,13 @@ def write_copy(
             records.append(record)
         if not examples:
             raise InputError(f"{dataset.source}: no photo could be occluded. The first: {skipped[0]}")
-        write_coco(Dataset(str(out), "coco", tuple(examples), dataset.parts), aside / ANNOTATIONS)
+        write_coco(
+            Dataset(str(out), "coco", tuple(examples), dataset.parts, mirror_parts=dataset.mirror_parts),
+            aside / ANNOTATIONS,
+        )
         _add_records(aside / ANNOTATIONS, records, {"seed": seed, **dataclasses.asdict(severity)})
     moved = (dataclasses.replace(x, photo=Photo.from_path(out / x.photo.name, x.photo.name)) for x in examples)
-    return Dataset(str(out), "coco", tuple(moved), dataset.parts, tuple(skipped))
+    return Dataset(str(out), "coco", tuple(moved), dataset.parts, tuple(skipped), mirror_parts=dataset.mirror_parts)
 
 
 def _write_photo(

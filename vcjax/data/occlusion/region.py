@@ -20,12 +20,15 @@ class Region:
 
     @classmethod
     def of(cls, label: Label, photo: Photo) -> "Region | None":
-        """A label's mask, or its box where it has none. None if no pixel of it lies in the photo."""
+        """A label's mask, or else its box, or the pixel under a point. None if no pixel of it lies in the photo."""
         if label.mask and (mask := label.mask()).any():
             rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
             window = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
             return cls(window, mask[window].copy())
         x0, y0, x1, y1 = label.box
+        if label.point:
+            x0, y0 = min((x0 + x1) // 2, photo.width - 1), min((y0 + y1) // 2, photo.height - 1)
+            x1, y1 = x0 + 1, y0 + 1
         left, right = max(math.floor(x0), 0), min(math.ceil(x1), photo.width)
         top, bottom = max(math.floor(y0), 0), min(math.ceil(y1), photo.height)
         if right <= left or bottom <= top:

@@ -6,9 +6,12 @@ from typing import Protocol
 from vcjax.data.collector import Collector
 from vcjax.data.readers import (
     animal_part,
+    box_table,
     coco,
     cub,
     cvat,
+    deeplabcut,
+    label_studio,
     labelme,
     pascal3d,
     pascal_part,
@@ -40,6 +43,7 @@ TIERS: tuple[dict[str, Reader], ...] = (
     {"pascal3d": pascal3d, "cub": cub, "animal-part": animal_part, "tfds": tfds},
     {"pascal-part": pascal_part},
     {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo, "cvat": cvat},
+    {"label-studio": label_studio, "deeplabcut": deeplabcut, "csv": box_table},
     {"photos": photos},
 )
 READERS = {name: reader for tier in TIERS for name, reader in tier.items()}

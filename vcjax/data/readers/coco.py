@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Callable
@@ -9,15 +10,16 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from vcjax.data import files, shapes
-from vcjax.data.collector import Collector, blaming, clean_name, next_id, with_progress
+from vcjax.data.collector import Collector, blaming, clean_name, next_id, read_each, required, with_progress
 from vcjax.data.example import Id, Label
+from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Outline, Size
 from vcjax.data.source import Source
 from vcjax.errors import InputError
 
 FORMAT_VERSION = 1
-_SIGNATURE = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[\s*[{\]]')
+_LIST = re.compile(rb'"(images|annotations|categories|result)"\s*:\s*\[\s*[{\]]')
 
 Json = dict[str, Any]
 
@@ -28,10 +30,21 @@ class _Category:
     name: str
     keypoints: tuple[str, ...]
     is_object: bool
+    # Label Studio puts all of a photo's points in one annotation of a made-up category, apart from their object.
+    is_loose: bool = False
 
 
 def find(source: Source) -> list[Path]:
-    return [path for path in source.with_suffix(".json") if _SIGNATURE.search(files.head(path))]
+    return [path for path in source.with_suffix(".json") if _is_coco(path)]
+
+
+def _is_coco(path: Path) -> bool:
+    """Label Studio's tasks have `annotations` too, with a `result`, and its notes.json has only `categories`."""
+    start = files.head(path)
+    lists = set(_LIST.findall(start))
+    if not lists or b"[" in start.partition(b"{")[0] or (b"result" in lists and b"images" not in lists):
+        return False
+    return lists != {b"categories"} or path.stat().st_size > files.HEAD_BYTES
 
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
@@ -59,41 +72,58 @@ def read_document(
     with blaming(where):
         if (version := document.get("vcjax_format", FORMAT_VERSION)) > FORMAT_VERSION:
             raise ValueError(f"it has format {version}, from a newer vcjax; upgrade to read it")
-        images = _by_id(document["images"], "image")
+        images = _by_id(required(document, "images"), "image")
         annotations = _by_image(document.get("annotations") or [], images, where, collector)
+        info = document.get("info")
+        by_label_studio = isinstance(info, dict) and info.get("contributor") == "Label Studio"
         categories = _categories(document)
+        if by_label_studio:
+            categories = _with_owners(categories, annotations, collector)
         collector.parts = _part_ids(document, categories)
-        if "vcjax_format" in document:
-            collector.mirror_parts = {
-                e["name"]: clean_name(e["mirror"]) for e in document["categories"] if "mirror" in e
-            }
+        if is_ours := "vcjax_format" in document:
+            collector.parts = dict(document.get("part_ids", collector.parts))
+            collector.mirror_parts = dict(document.get("mirror_parts", {}))
+
+    def read_image(image: Json, own: list[Json]) -> None:
+        photo = photo_of(image)
+        size = stated = shapes.stated_size(image.get("width"), image.get("height")) or (photo.width, photo.height)
+        # Label Studio states the size of the stored pixels, though its labels are on the upright ones.
+        if by_label_studio and Frame.of(photo, stated).orientation > 4:
+            size = stated[::-1]
+        objects: list[Label] = []
+        predicted, places = set(), itertools.count()
+
+        def read_annotation(annotation: Json) -> list[Label]:
+            place = next(places)
+            if (category := categories.get(_key(id := required(annotation, "category_id")))) is None:
+                raise ValueError(f"its category_id is wrong: category {id!r} is not among the file's categories")
+            if shapes.flag(annotation.get("predicted")) and not predictions:
+                collector.skip("predicted labels, which only data.predictions takes", category.name)
+                predicted.add(category.name)
+                return []
+            instance = _instance(annotation, place, category, is_ours=is_ours)
+            points = _points(annotation, category, instance)
+            if category.is_loose:
+                return points
+            label = _label(annotation, category.name, stated, instance, collector)
+            if size != stated and label.mask:  # It scales polygons, though not boxes, by the size that it states.
+                label = Frame(stated, 1, size).move(label)
+            objects.extend([label] if category.is_object else [])
+            return points if category.is_object else [label]
+
+        parts = read_each("annotation", own, read_annotation)
+        # Nobody has looked for parts in a file without annotations, or on objects that have none.
+        looked_for = set(collector.parts) if annotations and (parts or not objects) else set()
+        if "labelled_parts" in image:
+            looked_for = {clean_name(name, "labelled_parts") for name in required(image, "labelled_parts")}
+        found = {part.name for part in parts}
+        looked_for = looked_for - (predicted - found) | (found if predictions else set())
+        is_stated = bool(image.get("width") and image.get("height"))
+        collector.add(photo, parts, objects, id=_id(image["id"]), size=size if is_stated else None, labelled=looked_for)
 
     for key, image in with_progress(list(images.items())):
         with collector.one_photo(f"{where}: image {key}"):
-            photo = photo_of(image)
-            size = shapes.stated_size(image.get("width"), image.get("height"))
-            parts: list[Label] = []
-            objects: list[Label] = []
-            predicted = set()
-            for place, annotation in enumerate(annotations.get(key, ())):
-                if (category := categories.get(_key(annotation["category_id"]))) is None:
-                    raise ValueError(f"category {annotation['category_id']!r} is not among the file's categories")
-                if shapes.flag(annotation.get("predicted")) and not predictions:
-                    predicted.add(category.name)
-                    continue
-                instance = _instance(annotation, place, category, is_ours="vcjax_format" in document)
-                label = _label(annotation, category.name, size or (photo.width, photo.height), instance)
-                (objects if category.is_object else parts).append(label)
-                if annotation.get("keypoints"):
-                    parts += shapes.keypoints(category.keypoints, _triples(annotation), instance)
-
-            # Nobody has looked for parts in a file without annotations, or on objects that have none.
-            looked_for = set(collector.parts) if annotations and (parts or not objects) else set()
-            if "labelled_parts" in image:
-                looked_for = {clean_name(name) for name in image["labelled_parts"]}
-            found = {part.name for part in parts}
-            looked_for = looked_for - (predicted - found) | (found if predictions else set())
-            collector.add(photo, parts, objects, id=_id(image["id"]), size=size, labelled=looked_for)
+            read_image(image, annotations.get(key, []))
 
 
 def _instance(annotation: Json, place: int, category: _Category, *, is_ours: bool) -> int | None:
@@ -112,12 +142,14 @@ def _id(value: Any) -> Id:
 
 
 def _key(value: Any) -> str:
-    return str(_id(value))
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _by_id(entries: list[Json], kind: str) -> dict[str, Json]:
     result: dict[str, Json] = {}
-    for entry in entries:
+    for place, entry in enumerate(entries, 1):
+        if entry.get("id") is None:
+            raise ValueError(f"{kind} {place} in the list: the field 'id' is missing or null")
         if result.setdefault(_key(entry["id"]), entry) is not entry:
             raise ValueError(f"duplicate {kind} id {entry['id']!r}")
     return result
@@ -127,16 +159,18 @@ def _by_image(entries: list[Json], images: dict[str, Json], where: str, collecto
     _by_id([entry for entry in entries if entry.get("id") is not None], "annotation")
     result = collections.defaultdict(list)
     for entry in entries:
-        result[_key(entry["image_id"])].append(entry)
+        result[_key(entry.get("image_id"))].append(entry)
     for key in sorted(result.keys() - images.keys()):
         with collector.one_photo(where):
-            raise ValueError(f"an annotation is for image {key}, which is not among the file's images")
+            cause = f"its image_id is that of image {key}, which is not among the file's images"
+            cause = "the field 'image_id' is missing or null" if key == "None" else cause
+            raise ValueError(f"annotation {result[key][0].get('id', 'without an id')}: {cause}")
     return result
 
 
 def _categories(document: Json) -> dict[str, _Category]:
     counts = {
-        _key(e["category_id"]): len(e["keypoints"]) // 3
+        _key(e.get("category_id")): len(e["keypoints"]) // 3
         for e in document.get("annotations") or ()
         if e.get("keypoints")
     }
@@ -148,18 +182,43 @@ def _categories(document: Json) -> dict[str, _Category]:
             else ()
         )
         is_object = bool(keypoints) or entry.get("role") == "object"
-        result[key] = _Category(_id(entry["id"]), clean_name(entry["name"]), keypoints, is_object)
+        result[key] = _Category(
+            _id(entry["id"]), clean_name(entry.get("name"), f"name, of category {key},"), keypoints, is_object
+        )
+    return result
+
+
+def _with_owners(
+    categories: dict[str, _Category], annotations: dict[str, list[Json]], collector: Collector
+) -> dict[str, _Category]:
+    """Takes for the object of Label Studio's points the largest box that holds them all."""
+    loose = {key for key, category in categories.items() if category.keypoints and category.name == "default"}
+    owners = set()
+    for own in annotations.values() if loose else ():
+        points = [(x, y) for e in own if _key(e.get("category_id")) in loose for x, y, seen in _triples(e) if seen]
+        boxes = [(key, e["bbox"]) for e in own if (key := _key(e.get("category_id"))) not in loose and e.get("bbox")]
+        holding = {
+            width * height: key
+            for key, (left, top, width, height) in boxes
+            if points and all(left - 1 <= x <= left + width + 1 and top - 1 <= y <= top + height + 1 for x, y in points)
+        }
+        owners |= {holding[max(holding)]} if holding else set()
+    result = {}
+    for key, category in categories.items():
+        is_object = key in owners or (category.is_object and key not in loose)
+        result[key] = dataclasses.replace(category, is_object=is_object, is_loose=key in loose)
+        collector.notes += [f"{category.name!r} is taken for an object, as it holds the points"] * (key in owners)
     return result
 
 
 def _part_ids(document: Json, categories: dict[str, _Category]) -> dict[str, Id]:
     """Leaves out the unused categories that tools add: a background, or a parent of the real ones."""
-    used = {_key(entry["category_id"]) for entry in document.get("annotations") or ()}
+    used = {_key(entry.get("category_id")) for entry in document.get("annotations") or ()}
     parents = {e.get("supercategory") for e in document.get("categories") or () if e.get("supercategory") != e["name"]}
     ids: dict[str, Id] = {}
     for key, category in categories.items():
         is_dummy = category.name in parents or category.name.strip("_").lower() == "background"
-        if not category.is_object and (key in used or not (is_dummy or category.name in ids)):
+        if not (category.is_object or category.is_loose) and (key in used or not (is_dummy or category.name in ids)):
             ids[category.name] = category.id
     keypoints = dict.fromkeys(
         name for category in categories.values() for name in category.keypoints if name not in ids
@@ -169,7 +228,9 @@ def _part_ids(document: Json, categories: dict[str, _Category]) -> dict[str, Id]
 
 def _locate(image: Json, file: Path, source: Source) -> tuple[Path, str]:
     """Finds the photo of an entry in `images`, and says what the entry calls it."""
-    written = [image[field] for field in ("file_name", "path", "coco_url") if image.get(field)] or [image["file_name"]]
+    written = [image[field] for field in ("file_name", "path", "coco_url") if image.get(field)] or [
+        required(image, "file_name")
+    ]
     exact = file.parent / (image.get("path") or "")
     found = (source.finder.find(name, file) for name in written)
     path = exact if os.path.isfile(exact) else next(filter(None, found), None)  # noqa: PTH113
@@ -178,24 +239,44 @@ def _locate(image: Json, file: Path, source: Source) -> tuple[Path, str]:
     return path, written[0].replace("\\", "/")
 
 
-def _label(annotation: Json, name: str, size: Size, instance: int | None) -> Label:
-    what = f"annotation {annotation.get('id', '')}".strip()
-    mask = _outline(annotation.get("segmentation"), size, what)
+def _points(annotation: Json, category: _Category, instance: int | None) -> list[Label]:
+    if not annotation.get("keypoints"):
+        return []
+    points = shapes.keypoints(category.keypoints, _triples(annotation), instance)
+    if annotation.get("occluded_fraction") is None:
+        return points
+    return [dataclasses.replace(point, hidden=point.hidden or 0.0) for point in points]  # All of them were measured.
+
+
+def _label(annotation: Json, name: str, size: Size, instance: int | None, collector: Collector) -> Label:
+    mask = _outline(annotation.get("segmentation"), name, size, collector)
     if annotation.get("bbox"):
-        box = shapes.box_from_xywh(*shapes.numbers(annotation["bbox"], f"the bbox of {what}", 4))
+        box = shapes.box_from_xywh(*shapes.numbers(annotation["bbox"], "its bbox", 4))
     elif mask and isinstance(mask.segmentation, list):
         box = shapes.box_around([value for polygon in mask.segmentation for value in polygon])
     elif mask:
         box = shapes.region(name, mask()).box
-    elif points := [value for x, y, seen in _triples(annotation) if seen for value in (x, y)]:
-        box = shapes.box_around(points)
+    elif annotation.get("keypoints"):
+        box = shapes.NO_BOX
     else:
-        raise ValueError(f"{what} has no bbox, segmentation or keypoints")
+        raise ValueError("it has no bbox, no keypoints, and no segmentation with three corners or more")
+    if annotation.get("keypoints") and not any(box):
+        box = shapes.NO_BOX
+    is_crowd = shapes.flag(annotation.get("iscrowd"))
+    # CVAT leaves a turned box as it was before the turn, and calls every painted mask a crowd.
+    if isinstance(attributes := annotation.get("attributes"), dict):
+        if not mask and (degrees := _number(attributes, "rotation")):
+            turned = shapes.rectangle(name, box, degrees, size)
+            box, mask = turned.box, turned.mask  # type: ignore[assignment]
+        elif is_crowd and "occluded" in attributes and isinstance(annotation.get("segmentation"), dict):
+            is_crowd = shapes.flag(attributes.get("iscrowd")) or shapes.flag(attributes.get("is_crowd"))
+            if not is_crowd:
+                collector.note("masks that count in spite of iscrowd, which CVAT sets on every mask", name)
     viewpoint, predicted = annotation.get("viewpoint"), shapes.flag(annotation.get("predicted"))
     return Label(
         name,
         box,
-        ignore=shapes.flag(annotation.get("iscrowd")) or shapes.flag(annotation.get("ignore")),
+        ignore=is_crowd or shapes.flag(annotation.get("ignore")),
         hidden=_number(annotation, "occluded_fraction"),
         mask=mask,
         point=annotation.get("point") is True,
@@ -210,15 +291,18 @@ def _number(annotation: Json, field: str) -> float | None:
     return None if annotation.get(field) is None else shapes.numbers([annotation[field]], field)[0]
 
 
-def _outline(segmentation: Any, size: Size, what: str) -> Outline | None:
+def _outline(segmentation: Any, name: str, size: Size, collector: Collector) -> Outline | None:
     if not segmentation:
         return None
     if isinstance(segmentation, dict):
-        return Outline.of_runs(segmentation, size, what)
-    polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
-    # pycocotools would take a polygon of two points for a box.
-    polygons = [shapes.numbers(polygon, f"a polygon of {what}") for polygon in polygons if len(polygon) >= 6]
-    return Outline.of_polygons(polygons, size, what) if polygons else None
+        return Outline.of_runs(segmentation, size, repr(name))
+    polygons = []
+    for polygon in segmentation if isinstance(segmentation[0], list) else [segmentation]:
+        if len(polygon) >= 6:
+            polygons.append(shapes.numbers(polygon, "a polygon of its segmentation"))
+        elif polygon:  # pycocotools would take one of two points for a box.
+            collector.skip("polygons of fewer than three corners", name)
+    return Outline.of_polygons(polygons, size, repr(name)) if polygons else None
 
 
 def _triples(annotation: Json) -> list[list[float]]:

@@ -1,14 +1,16 @@
 """CVAT's own XML for images: boxes, polygons, ellipses, masks, points and skeletons."""
 
 import collections
+import dataclasses
+import itertools
 import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from vcjax.data import files, shapes
-from vcjax.data.collector import Collector, blaming, clean_name, with_progress
+from vcjax.data import cleaning, files, shapes
+from vcjax.data.collector import Collector, blaming, clean_name, read_each, with_progress
 from vcjax.data.example import Label
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Size
@@ -37,6 +39,9 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
         images = images or root.findall("image")
     with blaming(file):
         ids = _ids(images)
+    # A skeleton is an object, unless the user says that some other label is.
+    kinds = {" ".join(skeleton.get("label", "").split()) for skeleton in root.iterfind("image/skeleton")}
+    as_objects = not source.objects or not kinds.isdisjoint(source.objects)
 
     for image, id in with_progress(list(zip(images, ids, strict=True))):
         with collector.one_photo(f"{file}: image {image.get('name')}"):
@@ -47,9 +52,9 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
                 raise InputError(f"{file}: the photo {name} is missing: it is not in or beside {file.parent}")
             photo = Photo.from_path(path, source.name_of(path))
             size = shapes.stated_size(image.get("width"), image.get("height"))
-            labels = [label for shape in image for label in _labels(shape, size or (photo.width, photo.height))]
+            parts, objects = _shapes(image, size or (photo.width, photo.height), as_objects, collector)
             unread = [(clean_name(shape.get("label")), shape.tag) for shape in image if shape.tag in _UNREAD]
-            collector.add(photo, labels, id=id, size=size, unknown=[label for label, _ in unread])
+            collector.add(photo, parts, objects, id=id, size=size, unknown=[label for label, _ in unread])
             collector.skipped += [f"{file}: {label!r} in {name} is a {kind}, not a region" for label, kind in unread]
 
 
@@ -63,10 +68,26 @@ def _ids(images: list[Element]) -> list[int] | list[None]:
     return ids
 
 
+def _shapes(image: Element, size: Size, as_objects: bool, collector: Collector) -> tuple[list[Label], list[Label]]:
+    objects: list[Label] = []
+    own_groups = itertools.count(-1, -1)
+
+    def read_shape(shape: Element) -> list[Label]:
+        if shape.tag == "tag":
+            collector.skip("tags, which mark no region", shape.get("label", ""))
+        labels = _labels(shape, size)
+        if shape.tag != "skeleton" or not as_objects:
+            return labels
+        objects.append(Label(clean_name(shape.get("label")), shapes.NO_BOX, instance=next(own_groups)))
+        return [dataclasses.replace(point, instance=objects[-1].instance) for point in labels]
+
+    return cleaning.joined(read_each("shape", image, read_shape), size, collector.note), objects
+
+
 def _labels(shape: Element, size: Size, group: int | None = None) -> list[Label]:
     if shape.tag in ("tag", *_UNREAD) or shapes.flag(shape.get("outside")):
         return []
-    name, group = clean_name(shape.get("label")), int(shape.get("group_id") or 0) or group
+    name, group = clean_name(shape.get("label"), "label"), int(shape.get("group_id") or 0) or group
 
     def values(*fields: str) -> list[float]:
         text = ",".join(shape.attrib[field] for field in fields)
@@ -76,17 +97,16 @@ def _labels(shape: Element, size: Size, group: int | None = None) -> list[Label]
     (degrees,) = shapes.numbers([shape.get("rotation") or 0], f"the rotation of {name!r}")
     match shape.tag:
         case "box":
-            x0, y0, x1, y1 = box = shapes.box_around(values("xtl", "ytl", "xbr", "ybr"))
-            if not degrees:
-                return [Label(name, box, instance=group)]
-            corners = [x0, y0, x1, y0, x1, y1, x0, y1]
+            box = shapes.box_around(values("xtl", "ytl", "xbr", "ybr"))
+            return [shapes.rectangle(name, box, degrees, size, instance=group)]
         case "ellipse":
             corners = shapes.ellipse(*values("cx", "cy", "rx", "ry"))
         case "polygon":
             corners = values("points")
         case "points":
-            points = values("points")
-            return [shapes.point(name, x, y, instance=group) for x, y in zip(points[::2], points[1::2], strict=True)]
+            points, hidden = values("points"), 1.0 if shapes.flag(shape.get("occluded")) else None
+            pairs = zip(points[::2], points[1::2], strict=True)
+            return [shapes.point(name, x, y, instance=group, hidden=hidden) for x, y in pairs]
         case "skeleton":
             return [label for point in shape.iterfind("points") for label in _labels(point, size, group)]
         case "mask":
@@ -98,4 +118,4 @@ def _labels(shape: Element, size: Size, group: int | None = None) -> list[Label]
             return [shapes.patch(name, pixels, left, top, size, instance=group)]
         case _:
             raise ValueError(f"{name!r} is a <{shape.tag}>, which is not a shape that CVAT draws")
-    return [shapes.polygon(name, shapes.rotated(corners, degrees) if degrees else corners, size, instance=group)]
+    return [shapes.polygon(name, shapes.rotated(corners, degrees), size, instance=group)]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from vcjax.data import decoding, files, shapes
-from vcjax.data.collector import Collector, clean_name
+from vcjax.data import cleaning, decoding, files, shapes
+from vcjax.data.collector import Collector, clean_name, read_each, required
 from vcjax.data.example import Label
 from vcjax.data.photo import Photo
 from vcjax.data.readers import sidecars
@@ -30,14 +30,13 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
         document = files.read_json(path)
         photo = _photo(source, path, document)
         size = shapes.stated_size(document.get("imageWidth"), document.get("imageHeight"))
-        lines = [clean_name(shape["label"]) for shape in document["shapes"] if shape.get("shape_type") in _WITHOUT_AREA]
-        labels = [
-            label
-            for shape in document["shapes"]
-            if shape.get("shape_type") not in _WITHOUT_AREA
-            for label in _labels(shape, size or (photo.width, photo.height))
-        ]
-        collector.add(photo, labels, size=size, unknown=lines)
+        frame, drawn = size or (photo.width, photo.height), required(document, "shapes")
+        labels = read_each("shape", drawn, lambda shape: _labels(shape, frame))
+        for label in [label for label in labels if label.name == "_background_"]:
+            collector.skip("shapes that mark the background", label.name)
+            labels.remove(label)
+        lines = [clean_name(shape["label"]) for shape in drawn if shape.get("shape_type") in _WITHOUT_AREA]
+        collector.add(photo, cleaning.joined(labels, frame, collector.note), size=size, unknown=lines)
         collector.skipped += [f"{path}: {name!r} is a line, which has no area" for name in lines]
         return photo
 
@@ -56,11 +55,13 @@ def _photo(source: Source, path: Path, document: dict[str, Any]) -> Photo:
 
 
 def _labels(shape: dict[str, Any], size: Size) -> list[Label]:
-    name, kind = clean_name(shape["label"]), shape.get("shape_type") or "polygon"
-    points = [shapes.numbers(point, f"a point of {name!r}", 2) for point in shape["points"]]
+    name, kind = clean_name(shape.get("label"), "label"), shape.get("shape_type") or "polygon"
+    points = [shapes.numbers(point, f"a point of {name!r}", 2) for point in required(shape, "points")]
     coordinates = [value for point in points for value in point]
     group = None if shape.get("group_id") is None else int(shape["group_id"])
     match kind, len(points):
+        case "line" | "linestrip", _:
+            return []
         case "point" | "points", _:
             return [shapes.point(name, x, y, instance=group) for x, y in points]
         case "rectangle", 2 | 4:
@@ -71,8 +72,12 @@ def _labels(shape: dict[str, Any], size: Size) -> list[Label]:
             (x, y), radius = points[0], math.dist(*points)
             return [shapes.polygon(name, shapes.ellipse(x, y, radius, radius), size, instance=group)]
         case "mask", 2:
-            with decoding.opened(io.BytesIO(base64.b64decode(shape["mask"])), f"the mask of {name!r}") as image:
+            with decoding.opened(
+                io.BytesIO(base64.b64decode(required(shape, "mask"))), f"the mask of {name!r}"
+            ) as image:
                 patch = np.asarray(image.convert("L")) > 0
-            left, top, _, _ = shapes.box_around(coordinates)
+            left, top, right, bottom = shapes.box_around(coordinates)
+            if np.abs(np.subtract(patch.shape, (bottom - top + 1, right - left + 1))).max() >= 2:
+                raise ValueError(f"the mask of {name!r} has the size {patch.shape[::-1]}, which its points do not span")
             return [shapes.patch(name, patch, int(left), int(top), size, instance=group)]
     raise ValueError(f"{name!r} is a {kind} of {len(points)} points, which is not a shape that LabelMe draws")

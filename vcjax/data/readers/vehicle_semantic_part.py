@@ -14,6 +14,7 @@ from vcjax.data.example import Label
 from vcjax.data.readers import pascal3d
 from vcjax.data.shapes import Size
 from vcjax.data.source import Source
+from vcjax.errors import InputError
 
 MARKER = "*_imagenet/transfered"
 _SPLITS = ("train", "test")
@@ -48,7 +49,8 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     if source.split and source.split not in _SPLITS:
         raise source.no_such_split([*_SPLITS, "test-l1, test-l5 and test-l9 if VehicleOcclusion lies beside it"])
 
-    for id, places in with_progress(sorted(_listed(root, kind, [source.split] if source.split else _SPLITS).items())):
+    listed = _listed(root, kind, [source.split] if source.split else _SPLITS, collector)
+    for id, places in with_progress(sorted(listed.items())):
         with collector.one_photo(path := file_of(root, kind, id)):
             (record,) = matlab.load(photos / "Annotations" / f"{kind}_imagenet" / f"{id}.mat", "record")
             photo, size = pascal3d.photo_of(photos, f"{kind}_imagenet", id), pascal3d.size_of(record)
@@ -93,10 +95,20 @@ def _is_well_formed(row: Any, id: int, size: Size) -> bool:
     return bool(max(x0, 0) < min(x1, size[0]) and max(y0, 0) < min(y1, size[1]))
 
 
-def _listed(root: Path, kind: str, splits: Sequence[str]) -> dict[str, list[int]]:
+def _listed(root: Path, kind: str, splits: Sequence[str], collector: Collector) -> dict[str, list[int]]:
     places = collections.defaultdict(set)
-    for split in splits:
-        path = root / "file_list" / f"{split}_list" / f"{kind}_{split}.txt"
+    folders = [folder / name for folder in (root, files.parent(root)) for name in ("file_list", "dataset")]
+    choices = [[folder / f"{split}_list" / f"{kind}_{split}.txt" for folder in folders] for split in splits]
+    found = [next((path for path in paths if path.is_file()), None) for paths in choices]
+    missing = [
+        f"{paths[0]}: there is no such list, nor one in dataset/"
+        for paths, path in zip(choices, found, strict=True)
+        if not path
+    ]
+    if not any(found):
+        raise InputError(missing[0])
+    collector.skipped += missing
+    for path in filter(None, found):
         for number, line in files.read_lines(path):
             with blaming(f"{path}, line {number}"):
                 if len(fields := line.split()) != 2 or not fields[1].isdigit() or int(fields[1]) < 1:

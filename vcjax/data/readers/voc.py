@@ -1,14 +1,17 @@
 """PASCAL VOC XML, one file for each photo. Coordinates are taken as written, as the tools that write it do."""
 
+import dataclasses
+import itertools
 import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from vcjax.data import files, shapes
-from vcjax.data.collector import Collector, clean_name
+from vcjax.data.collector import Collector, clean_name, read_each
 from vcjax.data.example import Label
 from vcjax.data.photo import Photo
 from vcjax.data.readers import sidecars
+from vcjax.data.shapes import Outline, Size
 from vcjax.data.source import Source
 
 _SIGNATURE = re.compile(rb"<(\w+:)?annotation[\s>/]")
@@ -28,13 +31,19 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
             raise ValueError(f"it holds <{root.tag}>, where a VOC file holds <annotation>")
         photo = sidecars.photo_of(source, path, _text(root, "filename"))
         size = shapes.stated_size(_text(root, "size/width"), _text(root, "size/height"))
-        objects, parts = [], []
-        for place, element in enumerate(root.iterfind("object")):
-            objects.append(label := _label(element, place if is_nested else None))
-            parts += [_label(part, place, label.ignore) for part in element.iter("part")]
+        frame, places = size or (photo.width, photo.height), itertools.count()
+        parts: list[Label] = []
+
+        def read_object(element: Element) -> list[Label]:
+            label = _label(element, frame, next(places) if is_nested or element.find("part") is not None else None)
+            parts.extend(
+                read_each("part", element.iter("part"), lambda x: [_label(x, frame, label.instance, label.ignore)])
+            )
+            return [label]
+
+        objects = read_each("object", root.iterfind("object"), read_object)
         if is_nested or parts:
-            # VOC itself gives parts to only some of its objects.
-            collector.add(photo, parts, objects, size=size, labelled=() if objects and not parts else None)
+            collector.add(photo, parts, objects, size=size)
         else:
             collector.add(photo, objects, size=size)
         return photo
@@ -42,11 +51,18 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one)
 
 
-def _label(element: Element, instance: int | None, ignore: bool = False) -> Label:
-    name = clean_name(_text(element, "name"))
+def _label(element: Element, size: Size, instance: int | None, ignore: bool = False) -> Label:
+    name = clean_name(_text(element, "name"), "name")
     corners = [_text(element, f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
     box = shapes.box_around(shapes.numbers(corners, f"the xmin, ymin, xmax and ymax of {name!r}"))
-    return Label(name, box, ignore=ignore or shapes.flag(_text(element, "difficult")), instance=instance)
+    ignore, degrees, outline = ignore or shapes.flag(_text(element, "difficult")), 0.0, []
+    for child in element:
+        if child.tag == "attributes":  # CVAT
+            (degrees,) = shapes.numbers([_text(child, "attribute[name='rotation']/value") or 0], "its rotation")
+        elif child.tag == "polygon":  # Roboflow
+            outline = shapes.numbers([x.text for x in child.iter() if re.fullmatch(r"[xy]\d*", x.tag)], "its polygon")
+    label = shapes.rectangle(name, box, degrees, size, ignore=ignore, instance=instance)
+    return dataclasses.replace(label, mask=Outline.of_polygons([outline], size, repr(name))) if outline else label
 
 
 def _text(element: Element, path: str) -> str:

@@ -1,146 +1,163 @@
 """YOLO text, one file for each photo, in fractions of its size: boxes, polygons, and boxes with keypoints."""
 
 import dataclasses
+import os
 import re
 from pathlib import Path
 
-from vcjax.data import files, shapes
-from vcjax.data.collector import Collector, blaming, clean_name
+from vcjax.data import files, shapes, splits
+from vcjax.data.collector import Collector, blaming, next_id
 from vcjax.data.example import Box, Label
 from vcjax.data.photo import Photo
-from vcjax.data.readers import sidecars
+from vcjax.data.readers import sidecars, yolo_project
+from vcjax.data.readers.yolo_project import Project
 from vcjax.data.shapes import Size
 from vcjax.data.source import Source
 from vcjax.errors import InputError
 
-_LINE = re.compile(rb"^\W*\d+([ \t]+-?[\d.e-]+){4}", re.MULTILINE)
 # Enough for a file named after a photo, so that one with commas or gaps gets a message and is not passed over.
-_ROUGH_LINE = re.compile(rb"^\W*\w[\w.]*([ \t,;]+(nan|[-+]?\.?\d[\d.e+-]*)){2}", re.MULTILINE | re.IGNORECASE)
-_YAML = (".yaml", ".yml")
-_NAME_FILES = ("[!.]*.yaml", "[!.]*.yml", "[!.]*.names", "classes.txt", "_darknet.labels")
+_ROUGH_ROW = re.compile(rb"^\W*\w[\w.]*([ \t,;]+(nan|[-+]?\.?\d[\d.e+-]*)){2}", re.MULTILINE | re.IGNORECASE)
 # Rounding, and boxes that stick out, pass 1 by a little. Pixels pass it by a lot.
 _LARGEST_FRACTION = 2.0
 
 
-@dataclasses.dataclass(frozen=True)
-class _Classes:
-    """The name of each class by number, and the layout of keypoints."""
-
-    names: dict[int, str]
-    keypoints: tuple[int, int] = (0, 0)
-    keypoint_names: dict[int, list[str]] = dataclasses.field(default_factory=dict)
-    flips: tuple[int, ...] = ()
-
-
 def find(source: Source) -> list[Path]:
-    source = _whole(source)
-    starts = {path: files.head(path)[:1024] for path in source.with_suffix(".txt")}
-    paired = {path for path, start in starts.items() if _ROUGH_LINE.search(start) and source.finder.has(path.stem)}
+    source, _ = _whole(source)
+    found, has_photo = [], False
+    for path in source.with_suffix(".txt"):
+        start = files.head(path)[:1024]
+        is_paired = bool(_ROUGH_ROW.search(start)) and source.finder.has(path.stem)
+        has_photo |= is_paired
+        found += [path] if is_paired or yolo_project.ROW.search(start) else []
     # Numbers in some text file do not make a folder of photos a YOLO data set.
-    if not paired and any(map(files.is_photo, source.files)):
-        return []
-    return [path for path, start in starts.items() if path in paired or _LINE.search(start)]
+    return found if has_photo or not any(map(files.is_photo, source.files)) else []
 
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
-    source = _whole(source)
-    classes = _classes(source, found[0], collector)
-    if not classes.keypoints[0]:
-        collector.parts = {name: number for number, name in classes.names.items()}
-    for number in classes.names if classes.flips else ():
-        names = classes.keypoint_names.get(number) or shapes.keypoint_names(classes.keypoints[0])
-        collector.mirror_parts |= {names[place]: name for place, name in zip(classes.flips, names, strict=True)}
+    source, named = _whole(source)
+    projects = _Projects(source, named, collector)
+    projects.of(found[0])
 
     def read_one(path: Path) -> Photo:
-        photo = sidecars.photo_of(source, path)
+        project, photo = projects.of(path), sidecars.photo_of(source, path)
         labels: list[Label] = []
         for number, line in files.read_lines(path):
             with blaming(f"{path}, line {number}"):
-                labels += _labels(line, number, classes, (photo.width, photo.height))
-        if classes.keypoints[0]:
-            points, objects = [x for x in labels if x.point], [x for x in labels if not x.point]
-            collector.add(photo, points, objects, labelled=() if objects and not points else None)
+                labels += _labels(line, number, project, (photo.width, photo.height))
+        if project.keypoints[0]:
+            collector.add(photo, [x for x in labels if x.point], [x for x in labels if not x.point], in_pixels=True)
         else:
-            collector.add(photo, labels)
-            collector.parts |= {} if classes.names else {label.name: int(label.name) for label in labels}
+            collector.add(photo, labels, labelled=project.names.values() or None, in_pixels=True)
+            collector.parts |= {} if project.names else {label.name: int(label.name) for label in labels}
         return photo
 
-    sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one)
+    members = _members(source, named, collector)
+    sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one, members=members)
 
 
-def _whole(source: Source) -> Source:
-    """A `data.yaml` stands for its folder."""
-    return dataclasses.replace(source, path=source.folder) if source.path.suffix.lower() in _YAML else source
+class _Projects:
+    """Finds the classes of each file: those that the user named, or the nearest, up to two folders above DATA."""
+
+    def __init__(self, source: Source, named: Project | None, collector: Collector) -> None:
+        self._source, self._named, self._collector = source, named, collector
+        self._of_labels: dict[Path, Project] = {}
+        self._in_folder: dict[Path, list[Project]] = {}
+        self._announced: set[Path | None] = set()
+
+    def of(self, annotation: Path) -> Project:
+        if (folder := annotation.parent) not in self._of_labels:
+            self._of_labels[folder] = project = self._named or self._nearest(files.absolute(annotation))
+            if project.path not in self._announced:
+                self._announce(project)
+        return self._of_labels[folder]
+
+    def _nearest(self, annotation: Path) -> Project:
+        for folder in annotation.parents[: len(Path(self._source.name_of(annotation)).parts) + 2]:
+            if folder not in self._in_folder:
+                self._in_folder[folder] = yolo_project.in_folder(folder)
+            if projects := self._in_folder[folder]:
+                first, *rest = [each for each in projects if each.covers(annotation.parent)] or projects
+                if other := next((each for each in rest if each != first), None):
+                    raise InputError(
+                        f"{annotation}: its classes could be those of {first.path} or {other.path}; give one as DATA"
+                    )
+                return first
+        return Project()
+
+    def _announce(self, project: Project) -> None:
+        self._announced.add(project.path)
+        notes, parts = self._collector.notes, self._collector.parts
+        if not project.path or not project.names:
+            notes.append("no data.yaml, classes.txt or .names file lists the classes, so they are named by number")
+        elif not self._named and not project.path.is_relative_to(files.absolute(self._source.folder)):
+            notes.append(f"the names of the classes are those of {project.path}")
+        for number, name in () if project.keypoints[0] else project.names.items():
+            parts.setdefault(name, next_id(parts.values()) if number in parts.values() else number)
+        for names in map(project.points_of, project.names or [0]) if project.flips else ():
+            self._collector.mirror_parts |= {name: names[twin] for name, twin in zip(names, project.flips, strict=True)}
 
 
-def _classes(source: Source, annotation: Path, collector: Collector) -> _Classes:
-    """Reads the list of classes that is nearest to an annotation, up to two folders above DATA."""
-    depth = len(Path(source.name_of(annotation)).parts)
-    for height, folder in enumerate(files.absolute(annotation).parents[: depth + 2]):
-        for path in (path for pattern in _NAME_FILES for path in sorted(folder.glob(pattern))):
-            if path.suffix in _YAML and not re.search(rb"\bnames\W*:", files.head(path)):
-                continue
-            if height >= depth:
-                collector.notes.append(f"the names of the classes are those of {path}")
-            with blaming(path):
-                return _from_yaml(path) if path.suffix in _YAML else _from_lines(path)
-    collector.notes.append("no data.yaml, classes.txt or .names file lists the classes, so they are named by number")
-    return _Classes({})
+def _whole(source: Source) -> tuple[Source, Project | None]:
+    """A `data.yaml` stands for its folder, or for the one that holds its splits if they lie elsewhere."""
+    if source.path.suffix.lower() not in yolo_project.YAML:
+        return source, None
+    if not yolo_project.is_project(source.path):
+        return dataclasses.replace(source, path=source.folder), None
+    project, folder = yolo_project.read(source.path), source.folder
+    places = [place for each in project.places.values() for place in each]
+    if not all(place.is_relative_to(files.absolute(folder)) for place in places):
+        homes = [place if place.is_dir() else place.parent for place in places]
+        folder = Path(os.path.commonpath([*homes, *map(yolo_project.labels_of, homes)]))
+    return dataclasses.replace(source, path=folder), project
 
 
-def _from_lines(path: Path) -> _Classes:
-    lines = [line.strip() for line in files.read_text(path).rstrip().splitlines()]
-    if not lines:
-        raise ValueError("it is empty, and should name one class on each line")
-    if "" in lines:
-        raise ValueError(f"line {lines.index('') + 1} is blank, so the numbers of the classes after it are in doubt")
-    return _Classes(dict(enumerate(map(clean_name, lines))))
+def _members(source: Source, named: Project | None, collector: Collector) -> splits.Members | None:
+    """The photos that YAML files give to the split, or without a split, those that a named one lists."""
+    projects = [named] if named else yolo_project.in_folder(files.absolute(source.folder)) if source.split else []
+    wanted = [(each, split) for each in projects for split in each.splits if source.split in ("", split)]
+    for project, split in wanted:
+        if len(project.places[split]) < len(project.splits[split]):
+            collector.notes.append(f"{project.path}: not all of {split}, {', '.join(project.splits[split])}, was found")
+    if not (places := [place for project, split in wanted for place in project.places[split]]):
+        return None
+    members = splits.members(source, places)
+    members.folders |= set(map(yolo_project.labels_of, members.folders))
+    if not source.split and (others := len(set(map(files.absolute, source.photos())) - members.photos)):
+        collector.skipped.append(f"photos that {wanted[0][0].path} does not list: {others}")
+    return members
 
 
-def _from_yaml(path: Path) -> _Classes:
-    import yaml
-
-    try:
-        # This loader leaves text as text, so that a class called `no` or `007` keeps its name.
-        document = yaml.load(files.read_text(path), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: the YAML is malformed: {' '.join(str(error).split())}") from None
-    names = document["names"]
-    count, values = map(int, document.get("kpt_shape", (0, 0)))
-    flips = tuple(map(int, document.get("flip_idx", ()))) if count else ()
-    if flips and sorted(flips) != list(range(count)):
-        raise ValueError(
-            f"flip_idx must hold each number from 0 to {count - 1} once, as kpt_shape has {count} keypoints"
-        )
-    return _Classes(
-        {
-            int(number): clean_name(name)
-            for number, name in (enumerate(names) if isinstance(names, list) else names.items())
-        },
-        (count, values),
-        {int(number): list(map(clean_name, names)) for number, names in document.get("kpt_names", {}).items()},
-        flips,
-    )
-
-
-def _labels(line: str, instance: int, classes: _Classes, size: Size) -> list[Label]:
+def _labels(line: str, instance: int, project: Project, size: Size) -> list[Label]:
     number, *values = shapes.numbers(line.partition("#")[0].split(), "a line")
-    if not number.is_integer() or number < 0 or (classes.names and number not in classes.names):
-        raise ValueError(f"{number:g} is not the number of one of the {len(classes.names) or 'possible'} classes")
-    name = classes.names.get(int(number), str(int(number)))
-    count, stride = classes.keypoints
+    if not number.is_integer() or number < 0 or (project.names and number not in project.names):
+        raise ValueError(f"{number:g} is not the number of one of the {len(project.names) or 'possible'} classes")
+    name = project.names.get(int(number), str(int(number)))
+    count, stride = project.keypoints
     if count and len(values) == 4 + count * stride:
-        names = classes.keypoint_names.get(int(number)) or shapes.keypoint_names(count)
         rows = [values[start : start + stride] for start in range(4, len(values), stride)]
-        rows = [_pixels(row[:2], size) + (row[2:] or [2 if max(row) > 0 else 0]) for row in rows]
-        return [Label(name, _box(values[:4], size), instance=instance), *shapes.keypoints(names, rows, instance)]
+        rows = [_pixels(row[:2], size) + (row[2:] or [2 if min(row) >= 0 < max(row) else 0]) for row in rows]
+        points = shapes.keypoints(project.points_of(int(number)), rows, instance)
+        return [Label(name, _box(values[:4], size), instance=instance), *points]
     if len(values) == 4:
         return [Label(name, _box(values, size))]
+    if not count and _looks_like_keypoints(values):
+        raise ValueError(f"it looks like keypoints; add `kpt_shape: [{(len(values) - 4) // 3}, 3]` to data.yaml")
     if not count and len(values) >= 6 and len(values) % 2 == 0:
         return [shapes.polygon(name, _pixels(values, size), size)]
     raise ValueError(
         f"the class is followed by {len(values)} numbers, but a box has 4, a polygon has pairs, "
         "and keypoints have as many as `kpt_shape` in data.yaml says"
+    )
+
+
+def _looks_like_keypoints(values: list[float]) -> bool:
+    """Whether every third value after a box is a visibility. A polygon along the photo's edge has 0 and 1 too."""
+    if len(values) < 7 or len(values) % 3 != 1 or not set(values[6::3]) <= {0, 1, 2}:
+        return False
+    x, y, width, height = values[:4]
+    return 2 in values[6::3] or all(
+        abs(px - x) <= width / 2 and abs(py - y) <= height / 2 if seen else px == py == 0
+        for px, py, seen in zip(values[4::3], values[5::3], values[6::3], strict=True)
     )
 
 

@@ -14,7 +14,9 @@ from vcjax.errors import require_range
 __all__ = ["write"]
 
 
-def write(folder: str | os.PathLike[str], count: int, *, seed: int, occluded: bool = False) -> Path:
+def write(
+    folder: str | os.PathLike[str], count: int, *, seed: int, occluded: bool = False, mixed: bool = False
+) -> Path:
     """Draws side views of cars, pickups, vans and buses, 224 pixels high, with tight boxes round five parts.
 
     Args:
@@ -22,6 +24,7 @@ def write(folder: str | os.PathLike[str], count: int, *, seed: int, occluded: bo
         count: How many to draw. A larger count adds to the vehicles of a smaller one.
         seed: Decides the vehicles, which are the same whether `occluded` or not. Test on another seed's.
         occluded: Whether props hide 30 to 60% of each body. Hidden parts stay labelled, with `occluded_fraction`.
+        mixed: Whether `front_window` and `wheel` are labelled as masks, and `headlight` as a point, in place of boxes.
 
     Returns:
         The path of the COCO file.
@@ -31,7 +34,7 @@ def write(folder: str | os.PathLike[str], count: int, *, seed: int, occluded: bo
     with owned.replacing(folder, [*names, "annotations.json"]) as aside:
         examples = []
         for number, name in enumerate(names, 1):
-            picture, parts = draw(seed, number, occluded=occluded)
+            picture, parts = draw(seed, number, occluded=occluded, mixed=mixed)
             picture.save(aside / name, compress_level=1)
             photo = Photo.from_path(aside / name, name)
             examples.append(Example(number, photo, tuple(parts), labelled=frozenset(PARTS)))

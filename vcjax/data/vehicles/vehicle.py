@@ -5,7 +5,6 @@ import random
 
 import numpy as np
 
-from vcjax.data.example import Label
 from vcjax.data.vehicles.canvas import INK, WHITE, Canvas, Colour, bounds, mix, ring, rounded, slab
 from vcjax.data.vehicles.design import GROUND, Design
 
@@ -16,8 +15,8 @@ TRIM: Colour = (52, 58, 72)
 GLASSES = (((176, 222, 242), (92, 152, 196)), ((104, 142, 176), (40, 60, 92)), ((170, 220, 220), (70, 132, 148)))
 
 
-def paint(canvas: Canvas, rng: random.Random, design: Design) -> list[Label]:
-    """Paints the vehicle, and returns a tight box for each of its parts."""
+def paint(canvas: Canvas, rng: random.Random, design: Design) -> list[tuple[str, np.ndarray]]:
+    """Paints the vehicle, and returns the name and outline of each of its parts."""
     canvas.fill(slab(design.tail - 4, GROUND - 7, design.nose + 4, GROUND + 6, 60), (*INK, 90))
     _load(canvas, rng, design)
     windows = _window_outlines(design)
@@ -29,14 +28,13 @@ def paint(canvas: Canvas, rng: random.Random, design: Design) -> list[Label]:
             canvas.fill(ring(axle, GROUND - design.wheel, design.wheel + 6), mix(INK, (0, 0, 0), 0.4))
     _glaze(canvas, rng, design, windows)
     _bumpers(canvas, rng, design)
-    outlines = [
+    return [
         ("front_window", windows[-1]),
         ("headlight", _headlight(canvas, rng, design)),
         ("mirror", _mirror(canvas, rng, design)),
         ("tail_light", _tail_light(canvas, rng, design)),
         *(("wheel", outline) for outline in _wheels(canvas, rng, design)),
     ]
-    return [Label(name, bounds(outline)) for name, outline in outlines]
 
 
 def _load(canvas: Canvas, rng: random.Random, design: Design) -> None:
