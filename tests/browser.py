@@ -71,7 +71,7 @@ def viewport(browser, width, height):
 
 def wait_until(browser, condition):
     """Polls `condition()` until it is true, and returns it. The limit only keeps a broken page from hanging."""
-    return WebDriverWait(browser, timeout=120, poll_frequency=0.05).until(lambda _: condition())
+    return WebDriverWait(browser, timeout=12, poll_frequency=0.02).until(lambda _: condition())
 
 
 def console_errors(browser):

@@ -1,3 +1,4 @@
+import _thread
 import io
 import socket
 import threading
@@ -9,6 +10,7 @@ from PIL import Image
 from tests.asking.loops import open_loop, photos
 from vcjax.annotate import server, serving
 from vcjax.annotate.app import create_app
+from vcjax.cli import ask
 from vcjax.errors import InputError
 
 
@@ -54,6 +56,12 @@ def test_a_bad_reply_gets_a_message_and_records_nothing(client, loop, changes, s
     assert (response.status_code, bool(response.json["error"]), loop.history().revision) == (status, True, 0)
 
 
+@pytest.mark.parametrize("path", ["/api/answer", "/api/undo"])
+def test_deeply_nested_json_is_a_bad_request(client, path):
+    response = client.post(path, data="[" * 30_000 + "]" * 30_000, content_type="application/json")
+    assert (response.status_code, response.json) == (400, {"error": "The reply is nested too deeply."})
+
+
 @pytest.mark.parametrize(
     ("headers", "status"),
     [
@@ -89,3 +97,23 @@ def test_it_listens_on_loopback_and_names_a_port_that_is_taken(loop, monkeypatch
         with pytest.raises(InputError, match=f"Port {port}"), serving(loop, port=port):
             pass
     assert bound == ["127.0.0.1"] * 2
+
+
+def test_a_name_has_its_usual_port_and_another_while_that_is_taken(loop):
+    usual = server.usual_port("cats")
+    with serving(loop, port=usual):
+        assert server.usual_port("cats") not in (usual, 0)
+    assert server.usual_port("cats") == usual != server.usual_port("dogs")
+
+
+def test_ctrl_c_ends_the_wait_where_it_only_sets_a_flag_as_on_windows(loop, tmp_path, monkeypatch):
+    said = []
+
+    def interrupt(line, flush):
+        said.append(line)
+        threading.Timer(0.05, _thread.interrupt_main).start()
+
+    monkeypatch.setattr(ask, "print", interrupt, raising=False)
+    for _ in range(2):
+        ask._serve_until_stopped(loop, str(tmp_path), None)
+    assert said[0] == said[1]  # The address too.

@@ -145,18 +145,18 @@ def test_after_kill_9_nothing_is_lost_and_detect_works(ask, browser, vehicles_da
         person = Person(browser, address)
         person.drag((0.1, 0.6), (0.3, 0.9))
         person.press(Keys.ENTER, Keys.ENTER, "a")
-        shown = person.text("#name"), person.text("#tally"), person.find("#canvas").get_attribute("innerHTML")
+        person.drag((0.5, 0.5), (0.7, 0.7))
+        shown = address, person.text("#name"), person.text("#tally"), person.corners("#canvas .box")
         process.send_signal(signal.SIGKILL)
         process.wait()
-        person.press("a")
-        assert "not answering" in person.text("#notice")
+        person.wait_for("#lost", "has stopped")
     rebuilt = vcjax.detect(vehicles_data, tmp_path / "w")
 
     with asking(ask()) as (process, address):
-        person = Person(browser, address)
-        assert (person.text("#name"), person.text("#tally"), person.find("#canvas").get_attribute("innerHTML")) == shown
+        person.wait_for("#notice", "Reconnected")
+        assert (address, person.text("#name"), person.text("#tally"), person.corners("#canvas .box")) == shown
         process.terminate()
-        assert "wheel: 3 answers, 1 boxes drawn" in process.stdout.read()
+        assert "wheel: 3 answers, 1 box drawn" in process.stdout.read()
         assert process.wait() == 0
     assert vcjax.detect(vehicles_data, tmp_path / "w") == rebuilt != []
 

@@ -1,5 +1,6 @@
-"""The page on which a person answers questions, and its server. It speaks HTTP, and leaves all else to the loop."""
+"""The page on which a person answers questions, in a tab or in a notebook. It leaves all else to the loop."""
 
+from vcjax.annotate.notebook import widget
 from vcjax.annotate.server import serving
 
-__all__ = ["serving"]
+__all__ = ["serving", "widget"]

@@ -1,7 +1,10 @@
 """The page's routes, and the checks that keep other sites from using them."""
 
+import contextlib
 import io
+import secrets
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import flask
@@ -16,56 +19,73 @@ from vcjax.data.photo import Photo
 from vcjax.errors import InputError
 from vcjax.features.views import View
 
-_LONGEST_SIDES = {"large": 1600, "small": 256, "part": 128}
+_LONGEST_SIDES = {"full": 8192, "large": 1600, "small": 256, "part": 128}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'; base-uri 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 
 
 def create_app(loop: QuestionLoop, turn: threading.Lock) -> flask.Flask:
-    """The page for one loop, which a request uses only while it holds `turn`."""
+    """The page for one loop, which a request uses only while it holds `turn`, and never once `STOPPED` is set."""
     app = flask.Flask(__name__)
     # A site whose name was made to resolve to 127.0.0.1 would otherwise count as the page's own origin.
-    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16)
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16, STOPPED=False)
     app.before_request(_refuse_other_origins)
     app.after_request(_add_headers)
     app.register_error_handler(HTTPException, lambda error: ({"error": error.description}, error.code))
     app.register_error_handler(StaleQuestionError, lambda error: ({"error": str(error)}, 409))
     app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 400))
     pool = {question.key: question for question in loop.questions()}
+    run = {"run": secrets.token_hex(4)}  # By which a page tells that its server was started again.
+
+    @contextlib.contextmanager
+    def in_turn() -> Iterator[None]:
+        with turn:
+            if app.config["STOPPED"]:
+                flask.abort(503, "The questions have ended.")
+            yield
+
+    def described(key: str | None = None) -> dict[str, Any]:
+        return messages.state(loop, len(pool), key if key in pool else None) | run
 
     @app.get("/")
     def page() -> flask.Response:
         return app.send_static_file("index.html")
 
+    @app.get("/api/ping")
+    def ping() -> dict[str, str]:
+        return run
+
     @app.get("/api/state")
     def state() -> dict[str, Any]:
-        with turn:
-            return messages.state(loop, len(pool))
+        with in_turn():
+            return described(flask.request.args.get("key"))
 
     @app.get("/api/gallery")
     def gallery() -> dict[str, Any]:
-        with turn:
+        with in_turn():
             return messages.gallery(loop, flask.request.args["showing"], flask.request.args.get("limit", 0, int))
 
     @app.post("/api/answer")
     def answer() -> dict[str, Any]:
-        reply = flask.request.get_json()
-        with turn:
+        reply = _reply()
+        with in_turn():
             before = loop.questions()
             messages.answer(loop, reply)
-            return messages.state(loop, len(pool)) | {"moved": messages.count_moved(before, loop.questions())}
+            return described() | {"moved": messages.count_moved(before, loop.questions())}
 
     @app.post("/api/undo")
     def undo() -> dict[str, Any]:
-        reply = flask.request.get_json()
-        with turn:
-            loop.undo(revision=messages.revision_of(loop, reply))
-            return messages.state(loop, len(pool))
+        reply = _reply()
+        with in_turn():
+            undone = messages.undo(loop, reply)
+            return described(undone["key"] if undone else None) | {"undone": undone}
 
-    @app.get("/photos/<key>/<any(large, small, part):size>")
+    @app.get("/photos/<key>/<any(full, large, small, part):size>")
     def photo(key: str, size: str) -> flask.Response:
         """A key is looked up in the pool, and never becomes a path."""
         question = pool.get(key) or flask.abort(404)
@@ -77,6 +97,13 @@ def create_app(loop: QuestionLoop, turn: threading.Lock) -> flask.Flask:
         )
 
     return app
+
+
+def _reply() -> Any:
+    try:
+        return flask.request.get_json()
+    except RecursionError:
+        raise InputError("The reply is nested too deeply.") from None
 
 
 def _refuse_other_origins() -> None:

@@ -14,7 +14,8 @@ _EXAMPLES = 3
 _UNMOVED_IOU = 0.7
 
 
-def state(loop: QuestionLoop, pool_size: int) -> dict[str, Any]:
+def state(loop: QuestionLoop, pool_size: int, key: str | None) -> dict[str, Any]:
+    """The next question, and also the `chosen` one that has `key`."""
     # The revision is read first. Should another process answer meanwhile, the page's next reply is refused.
     history, answers, question = loop.history(), loop.answers, loop.next()
     examples: dict[int, list[dict[str, Any]]] = {}
@@ -30,6 +31,7 @@ def state(loop: QuestionLoop, pool_size: int) -> dict[str, Any]:
         "drawn": sum(answer.drawn for answer in answers),
         "pool": pool_size,
         "question": question and _describe(question),
+        "chosen": key and _describe(*loop.questions([key])),
         "templates": [{"number": number, "examples": examples[number][:_EXAMPLES]} for number in sorted(examples)],
     }
 
@@ -42,10 +44,10 @@ def gallery(loop: QuestionLoop, showing: str, limit: int) -> dict[str, Any]:
 
 
 def answer(loop: QuestionLoop, reply: Any) -> None:
-    revision = revision_of(loop, reply)
+    revision = _revision_of(loop, reply)
     (question,) = loop.questions([_field(reply, "key", str)])
     if question.revision != revision:
-        raise StaleQuestionError("That was answered already, perhaps in another tab, so it was not recorded again.")
+        raise StaleQuestionError("The answers have changed since this was asked, so it was not recorded.")
     match _field(reply, "verdict", str):
         case "accept":
             loop.accept(question)
@@ -60,7 +62,15 @@ def answer(loop: QuestionLoop, reply: Any) -> None:
             raise InputError(f"There is no verdict {verdict!r}.")
 
 
-def revision_of(loop: QuestionLoop, reply: Any) -> int:
+def undo(loop: QuestionLoop, reply: Any) -> dict[str, Any] | None:
+    """Takes back the last answer, and gives its boxes, so that the page can offer them again."""
+    log = loop.history().log
+    loop.undo(revision=_revision_of(loop, reply))
+    fields = "key", "boxes", "template", "mirrored", "drawn"
+    return {field: getattr(log[-1], field) for field in fields} if log else None
+
+
+def _revision_of(loop: QuestionLoop, reply: Any) -> int:
     """The revision that the page saw. A tab may outlive its server, and meet one that asks about another part."""
     if _field(reply, "part", str) != loop.part:
         raise StaleQuestionError("The questions are now about another part, so that was not recorded.")

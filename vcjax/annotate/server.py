@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import zlib
 from collections.abc import Iterator
 
 import werkzeug.serving
@@ -12,11 +13,21 @@ from vcjax.asking.loop import QuestionLoop
 from vcjax.errors import InputError, require_range
 
 _LOOPBACK = "127.0.0.1"
+_USUAL_PORTS = range(20_000, 32_000)  # Below those that systems hand out at random.
 
 
 class _QuietHandler(werkzeug.serving.WSGIRequestHandler):
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
         """A gallery makes dozens of requests an answer."""
+
+
+def usual_port(name: str) -> int:
+    """A free port that is the same each time for one name, so that an open page finds its server again."""
+    for attempt in range(8):
+        port = _USUAL_PORTS[zlib.crc32(ascii((name, attempt)).encode()) % len(_USUAL_PORTS)]
+        with contextlib.suppress(OSError), socket.create_server((_LOOPBACK, port)):
+            return port
+    return 0
 
 
 @contextlib.contextmanager
@@ -34,12 +45,14 @@ def serving(loop: QuestionLoop, *, port: int = 0) -> Iterator[str]:
         raise InputError(f"Port {port} cannot be used: {error.strerror}") from None
     turn = threading.Lock()
     with listener:
+        app = create_app(loop, turn)
         server = werkzeug.serving.make_server(
-            _LOOPBACK, port, create_app(loop, turn), threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
+            _LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
         )
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     try:
         yield f"http://{_LOOPBACK}:{server.port}/"
     finally:
         server.shutdown()
-        turn.acquire()  # It waits for an answer under way, and is never released: the loop is the caller's again.
+        with turn:  # It waits for an answer under way. After that the loop is the caller's again.
+            app.config["STOPPED"] = True

@@ -1,101 +1,152 @@
-// Drawing, moving and resizing boxes with the mouse.
-import { boxElement, element, photoFrame } from "./photos.js";
+// The photo on the stage, and the boxes that are being edited on it.
+import { clipped, middle, moved, shortSide, stretched } from "./boxes.js";
+import { picture } from "./connection.js";
+import { $, element, enable } from "./dom.js";
+import { boxElement, photoFrame } from "./photos.js";
+import { Viewport } from "./viewport.js";
 
-// Each grip's place on its box, in percent, and the corners' coordinates that it drags.
-const GRIPS = {
+// Each grip's place on its box, in percent, and the coordinates that it drags.
+export const GRIPS = {
   nw: [0, 0, [0, 1]], n: [50, 0, [1]], ne: [100, 0, [2, 1]],
-  w: [0, 50, [0]], move: [50, 50, [0, 1, 2, 3]], e: [100, 50, [2]],
+  w: [0, 50, [0]], move: [50, 50], e: [100, 50, [2]],
   sw: [0, 100, [0, 3]], s: [50, 100, [3]], se: [100, 100, [2, 3]],
 };
-const SLIP = 5; // A box narrower than this on the screen is a click that slipped.
-
-const ordered = ([x0, y0, x1, y1]) => [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
+const NEW_SIDE = 96; // Of a box that a key adds, on the screen.
 
 export class Editor {
+  question = null; // Set only while its photo can be seen.
   boxes = [];
+  selected = 0;
   dragging = false;
-  #region = null;
+  viewport = new Viewport($("stage"), () => this.#zoomed());
   #frame = null;
-  #style = { tag: "", answered: false };
+  #sharp = false;
+  #earlier = []; // The boxes before each edit.
+  #style = { tag: "", own: false, ghosts: [] };
 
-  constructor(stage, canvas, { onChange, isLocked }) {
-    Object.assign(this, { stage, canvas, onChange });
-    stage.addEventListener("pointerdown", (event) => {
-      if (event.button === 0 && this.#frame && !isLocked() && !event.target.closest("button")) this.#drag(event);
-    });
+  constructor(onChange) {
+    this.onChange = onChange;
   }
 
   /** Shows a question, or nothing. It resolves once the photo can be seen, and rejects if it cannot. */
-  async show(question) {
-    const frame = question && photoFrame(question, "large");
-    this.#frame = null;
+  async show(question, boxes) {
+    const keepView = Boolean(question) && question.key === this.question?.key;
     try {
-      await frame?.firstChild.decode();
+      if (!keepView) await this.#load(question);
     } finally {
-      this.canvas.replaceChildren();
+      if (this.#frame) this.question = question;
+      this.boxes = boxes;
+      this.selected = Math.max(Math.min(this.selected, boxes.length - 1), 0);
+      $("canvas").replaceChildren(this.#frame ?? "");
+      this.viewport.show(this.#frame, question?.region, { keepView });
     }
-    if (frame) this.canvas.append(frame);
-    this.#frame = frame;
-    this.#region = question?.region;
-    this.boxes = question?.boxes ?? [];
   }
 
+  async #load(question) {
+    Object.assign(this, { question: null, selected: 0 });
+    this.#frame = null;
+    this.#sharp = false;
+    this.#earlier = [];
+    if (!question) return;
+    const image = element("img", { alt: question.name, src: await picture(`/photos/${question.key}/large`) });
+    await image.decode();
+    this.#frame = photoFrame(image, question.region);
+  }
+
+  /** Zooming in is worth the wait for all of a large photo's pixels. */
+  #zoomed() {
+    $("fit").textContent = `${this.viewport.zoom.toFixed(1)}×`;
+    for (const id of ["zoom-out", "fit"]) enable(id, this.viewport.zoom > 1);
+    const [image, { key, region }] = [this.#frame.firstChild, this.question];
+    if (this.#sharp || this.viewport.zoom === 1 || image.naturalWidth > region[2] - region[0] - 1) return;
+    this.#sharp = true;
+    picture(`/photos/${key}/full`).then((address) => (image.src = address), () => (this.#sharp = false));
+  }
+
+  /** Makes an edit, which `revert` can take back. */
+  set(boxes, selected = this.selected) {
+    if (boxes !== this.boxes) this.#earlier.push(this.boxes);
+    this.boxes = boxes;
+    this.selected = Math.max(Math.min(selected, boxes.length - 1), 0);
+    this.onChange();
+  }
+
+  revert() {
+    this.boxes = this.#earlier.pop() ?? this.boxes;
+    this.set(this.boxes);
+  }
+
+  /** Adds a box in the middle of the view, or beside any that is there already. */
+  add() {
+    const { center, scale } = this.viewport;
+    const half = Math.max(NEW_SIDE / 2 / scale, 1);
+    let box = [center[0] - half, center[1] - half, center[0] + half, center[1] + half];
+    for (const other of this.boxes) {
+      if (`${other}` === `${box}`) box = moved(box, [half / 2, half / 2], this.question.region);
+    }
+    this.set([...this.boxes, clipped(box, this.question.region)], this.boxes.length);
+  }
+
+  remove(index = this.selected) {
+    if (this.boxes.length) this.set(this.boxes.toSpliced(index, 1));
+  }
+
+  selectNext() {
+    if (!this.boxes.length) return;
+    this.set(this.boxes, (this.selected + 1) % this.boxes.length);
+    this.viewport.reveal(this.boxes[this.selected]);
+  }
+
+  /** Moves the selected box, or its lower right corner, by pixels of the screen. With no box it pans. */
+  nudge(pixels, resize) {
+    const [before, { region }] = [this.boxes[this.selected], this.question];
+    if (!before) return this.viewport.panBy(pixels.map((length) => -4 * length));
+    const step = pixels.map((length) => length / this.viewport.scale);
+    const box = resize ? stretched(before, GRIPS.se[2], step, region) : moved(before, step, region);
+    const turnedOver = resize && (box[0] < before[0] || box[1] < before[1]);
+    if (turnedOver || shortSide(box) < 1) return;
+    this.set(this.boxes.with(this.selected, box));
+    this.viewport.reveal(box);
+  }
+
+  /** Zooms on the selected box, if there is one. */
+  zoomBy(factor) {
+    const box = this.boxes[this.selected];
+    if (box) this.viewport.center = middle(box);
+    this.viewport.zoomBy(factor);
+  }
+
+  /** `own` boxes are the person's, not the model's. `ghosts` are those of the answer that they would replace. */
   draw(style = this.#style) {
     this.#style = style;
+    if (!this.question) return;
+    const { region } = this.question;
+    const outline = (box, kind) => boxElement(clipped(box, region), region, kind);
     const drawn = this.boxes.map((box, index) => {
-      const made = boxElement(box, this.#region, style.answered || this.dragging);
-      if (!this.dragging) made.append(element("span", { className: "tag" }, style.tag), ...this.#controls(index));
+      const made = outline(box, style.own || this.dragging ? "answered" : "");
+      if (!this.dragging) made.append(this.#controls(index, middle(box)[0] > middle(region)[0]));
       return made;
     });
-    this.#frame?.replaceChildren(this.#frame.firstChild, ...drawn);
+    for (const old of [...this.#frame.children].slice(1)) old.remove();
+    this.#frame.append(...style.ghosts.map((box) => outline(box, "ghost")), ...drawn);
   }
 
-  #controls(index) {
-    const handles = Object.entries(GRIPS).map(([grip, [left, top]]) => {
+  /** Every box can be moved and removed. Only the selected one has all of its handles, so that they stay apart. */
+  #controls(index, onTheRight) {
+    const selected = index === this.selected;
+    const handles = (selected ? Object.keys(GRIPS) : ["move"]).map((grip) => {
       const handle = element("span", { className: "handle" });
       Object.assign(handle.dataset, { grip, index });
+      const [left, top] = GRIPS[grip];
       Object.assign(handle.style, { left: `${left}%`, top: `${top}%`, cursor: grip === "move" ? "" : `${grip}-resize` });
       return handle;
     });
-    const onclick = () => {
-      this.boxes = this.boxes.toSpliced(index, 1);
-      this.onChange();
-    };
-    return [...handles, element("button", { className: "remove", ariaLabel: "Remove this box", onclick }, "×")];
-  }
-
-  /** Where the pointer is in the photo, kept within the region. */
-  #point(event) {
-    const { left, top, width, height } = this.#frame.getBoundingClientRect();
-    const [x0, y0, x1, y1] = this.#region;
-    const share = (value) => Math.min(Math.max(value, 0), 1);
-    return [x0 + share((event.clientX - left) / width) * (x1 - x0), y0 + share((event.clientY - top) / height) * (y1 - y0)];
-  }
-
-  #drag(down) {
-    const before = this.boxes;
-    const start = this.#point(down);
-    const { grip, index } = down.target.dataset;
-    // A new box is one of no size, dragged by its corner. It replaces the others, unless Shift is held.
-    const others = grip ? before.toSpliced(Number(index), 1) : down.shiftKey ? before : [];
-    const original = grip ? before[index] : [...start, ...start];
-    const dragged = GRIPS[grip ?? "se"][2];
-    const slip = (SLIP * (this.#region[2] - this.#region[0])) / this.#frame.clientWidth;
-
-    const finished = new AbortController();
-    const listen = (type, listener) => this.stage.addEventListener(type, listener, { signal: finished.signal });
-    this.stage.setPointerCapture(down.pointerId);
-    this.dragging = true;
-    listen("pointermove", (event) => {
-      const point = this.#point(event);
-      const box = ordered(original.map((value, i) => (dragged.includes(i) ? value + point[i % 2] - start[i % 2] : value)));
-      this.boxes = Math.min(box[2] - box[0], box[3] - box[1]) < slip ? before : [...others, box];
-      this.draw();
-    });
-    listen("lostpointercapture", () => {
-      finished.abort();
-      this.dragging = false;
-      this.onChange();
-    });
+    const remove = element("button", { className: "remove", tabIndex: -1, title: "Remove this box (Delete)" }, "×");
+    remove.dataset.index = index;
+    const tag = selected ? element("span", { className: "tag" }, this.#style.tag) : "";
+    const controls = element("div", { className: "controls" }, tag, remove, ...handles);
+    controls.classList.toggle("selected", selected);
+    controls.classList.toggle("on-the-right", onTheRight);
+    return controls;
   }
 }

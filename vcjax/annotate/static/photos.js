@@ -1,24 +1,28 @@
 // Photos with boxes on them. Boxes are corners [x0, y0, x1, y1], in pixels of the original photo.
+import { picture } from "./connection.js";
+import { element } from "./dom.js";
 
-/** Makes an element. Strings among the children become text, never markup. */
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+export const isAnswered = (about) => Boolean(about?.answer) && about.answer !== "skipped";
+
+let queue = Promise.resolve();
+
+/** A small picture. These load one at a time, so that an answer never waits behind a gallery. */
+export function thumbnail(path, properties) {
+  const image = element("img", { alt: "", ...properties });
+  const load = async () => image.isConnected && (image.src = await picture(path));
+  queue = queue.then(load).catch((error) => error.lost || image.classList.add("gone"));
+  return image;
 }
 
-/** The region that a question is about, as an image in a frame that boxes can be placed in. */
-export function photoFrame(question, size) {
-  const [x0, y0, x1, y1] = question.region;
-  const image = element("img", { alt: question.name, loading: size === "small" ? "lazy" : "eager" });
-  image.src = `/photos/${question.key}/${size}`;
+/** An image of a question's region, in a frame that boxes can be placed in. */
+export function photoFrame(image, [x0, y0, x1, y1]) {
   const frame = element("div", { className: "photo" }, image);
   frame.style.setProperty("--aspect", (x1 - x0) / (y1 - y0));
   return frame;
 }
 
-export function boxElement(box, region, answered) {
-  const made = element("div", { className: answered ? "box answered" : "box" });
+export function boxElement(box, region, kind = "") {
+  const made = element("div", { className: `box ${kind}` });
   const across = (pixels) => `${(100 * pixels) / (region[2] - region[0])}%`;
   const down = (pixels) => `${(100 * pixels) / (region[3] - region[1])}%`;
   Object.assign(made.style, {

@@ -1,0 +1,110 @@
+// Sending answers, and catching up when the server knows of others.
+import { request } from "./connection.js";
+import { draftsOf, keepDraft } from "./drafts.js";
+import { isAnswered } from "./photos.js";
+import { asDraft, same } from "./stage.js";
+import { count, notify } from "./status.js";
+
+const RESTORED = "Your unsaved boxes are still here.";
+const said = (about) => [about.answer, isAnswered(about) && asDraft(about)];
+
+export class Answers {
+  #sent = new Map(); // What was drawn on each photo when it was answered, for Undo to bring back.
+
+  constructor(stage, gallery) {
+    Object.assign(this, { stage, gallery });
+  }
+
+  /** Hears the server's state, and shows its question, unless unsaved boxes wait on some photo. */
+  async open() {
+    const { stage } = this;
+    const before = stage.state?.part;
+    await this.#hear(stage.question?.key);
+    const { part, chosen } = stage.state;
+    if (part === before && chosen && stage.isEdited) {
+      await stage.pose(chosen, stage.draft);
+      if (stage.isEdited) return notify(`Reconnected. ${RESTORED}`);
+    }
+    const key = Object.keys(draftsOf(part)).at(-1);
+    if (key) await this.#hear(key);
+    const waiting = key && stage.state.chosen;
+    if (waiting && waiting.answer !== "skipped") await stage.pose(waiting);
+    else await stage.pose(stage.state.question);
+    notify(`${before ? "Reconnected. " : ""}${stage.isEdited ? RESTORED : ""}`.trim());
+  }
+
+  /** Shows a photo of the gallery, whose card may be behind the answers. */
+  async pick(about) {
+    const state = await request(`/api/state?key=${about.key}`).catch(() => null);
+    if (state && state.revision !== this.stage.state.revision) this.gallery.load();
+    if (state?.chosen) this.stage.state = state;
+    await this.stage.pose(state?.chosen ?? about);
+  }
+
+  async give(verdict) {
+    const { stage } = this;
+    const { state: { part, revision }, question: { key }, draft, isEdited } = stage;
+    notify("Saving…", "working");
+    try {
+      stage.state = await request("/api/answer", { part, revision, key, verdict, ...draft });
+    } catch (error) {
+      if (error.status === 409) return this.#catchUp(verdict, error);
+      return notify(error.lost ? "The server did not confirm that answer." : `Not saved. ${error.message}`, "warning");
+    }
+    this.#sent.set(key, isEdited ? draft : null);
+    if (verdict !== "skip") keepDraft(part, key, null);
+    await stage.pose(stage.state.question);
+    this.gallery.load();
+    notify(verdict === "skip" ? "Skipped." : `Saved. That changed ${count(stage.state.moved, "prediction")}.`);
+  }
+
+  /** Takes back the last answer, and offers its boxes again. */
+  async undo() {
+    const { stage } = this;
+    notify("Undoing…", "working");
+    try {
+      stage.state = await request("/api/undo", { part: stage.state.part, revision: stage.state.revision });
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      await this.open();
+      return notify("Nothing was undone: the answers had changed in another tab or program.", "warning");
+    }
+    const { chosen, undone, question } = stage.state;
+    const drawn = chosen && (this.#sent.get(chosen.key) ?? (undone.drawn ? asDraft(undone) : undefined));
+    await stage.pose(chosen ?? question, drawn ?? undefined);
+    this.gallery.load();
+    notify(`The last answer was undone.${stage.isEdited ? " Its boxes are here, unsaved." : ""}`);
+  }
+
+  async #hear(key = "") {
+    this.stage.state = await request(`/api/state?key=${key}`);
+    this.gallery.load();
+  }
+
+  /** The server refused an answer, because this page had not heard of some other. */
+  async #catchUp(verdict, refusal) {
+    const { stage } = this;
+    const { state: { part }, question: seen, draft, isEdited } = stage;
+    await this.#hear(seen.key);
+    const { chosen, question } = stage.state;
+    if (stage.state.part !== part || !chosen) {
+      await stage.pose(question);
+      return notify(`${refusal.message}${isEdited ? " Your boxes are kept until it is asked again." : ""}`, "warning");
+    }
+    if (same(said(chosen), said(seen))) {
+      // The other answer was about another photo. It may have changed the guess, but what was seen is what counts.
+      await stage.pose(chosen, draft);
+      return this.give(verdict === "accept" && stage.isEdited ? "boxes" : verdict);
+    }
+    if (verdict === "boxes" && !(isAnswered(chosen) && same(chosen.boxes, draft.boxes))) {
+      await stage.pose(chosen, draft);
+      stage.keep();
+      const theirs = { absent: "marked absent", skipped: "skipped", null: "undone" }[chosen.answer] ?? "answered (dashed)";
+      return notify(`Not saved yet: this photo was ${theirs} elsewhere. Enter saves your boxes instead; Esc drops them.`, "warning");
+    }
+    if (verdict === "boxes") keepDraft(part, seen.key, null);
+    await stage.pose(question);
+    if (verdict === "boxes") notify("Those boxes were saved already.");
+    else notify(`The answer about ${seen.name} had changed elsewhere, so this one was not recorded.`, "warning");
+  }
+}
