@@ -18,9 +18,9 @@ import timing
 import vcjax
 from vcjax import data
 from vcjax.data import vehicles
-from vcjax.features import batching, framing
+from vcjax.features import batching
 from vcjax.store.workdir import Workdir
-from vcjax.workflows.model import open_detector
+from vcjax.workflows.opening import open_detector
 
 
 def main() -> None:
@@ -41,20 +41,18 @@ def main() -> None:
 
 def compare_with_backbone(photos: str, workdir: str, scratch: str, rounds: int) -> None:
     """The backbone alone gets the photos decoded, resized and unpadded, and stores nothing."""
-    detector = open_detector(Workdir(workdir), None)[1]
-    extractor = detector.finder.extractor
-    views = [view for example in data.load(photos).examples for view, _ in framing.frames(example, detector.resolution)]
-    images = [view.render(extractor.backbone.zoom)[None] for view in views]
+    (expert,) = open_detector(Workdir(workdir), None).detector.experts
+    views = [view for example in data.load(photos).examples for view in expert.gaze.views(example)]
+    images = [view.render(expert.backbone.zoom)[None] for view in views]
 
     def backbone() -> None:
         for image in images:
-            jax.block_until_ready(extractor.backbone.features(image, layers=extractor.layer.split("+")))
+            jax.block_until_ready(expert.backbone.features(image, layers=expert.gaze.sight.layer.split("+")))
 
     def detect() -> None:
-        extractor.cache.clear()
         vcjax.detect(photos, workdir, out=f"{scratch}/found.json")
 
-    times = timing.race({"the backbone alone": backbone, "detect, cold cache": detect}, rounds=rounds)
+    times = timing.race({"the backbone alone": backbone, "detect": detect}, rounds=rounds)
     shapes, buckets = len({view.size for view in views}), len({bucket.size for bucket in batching.buckets(views)})
     timing.print_table(
         f"{len(views)} photos of {shapes} shapes in {buckets} buckets; {timing.hardware()}",
@@ -69,12 +67,10 @@ def time_commands(examples: tuple[data.Example, ...], workdir: str, scratch: str
         return timing.timed(lambda: subprocess.run(command, check=True, capture_output=True).returncode)[1]
 
     def detect() -> float:
-        for entry in Path(scratch, "cache/features").rglob("*.npz"):
-            entry.unlink()
         return seconds("detect", examples[0].photo.path, "--workdir", workdir, "--out", f"{scratch}/one.json")
 
     rows = [["--help", seconds("--help")], ["the first detect of a photo", detect()], ["a second", detect()]]
-    timing.print_table("Whole commands, with no cached features", ["", "seconds"], rows)
+    timing.print_table("Whole commands", ["", "seconds"], rows)
 
 
 if __name__ == "__main__":

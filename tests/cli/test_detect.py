@@ -122,3 +122,19 @@ def test_explanations_reach_the_json_and_the_plots(trained, photo):
 def test_help_loads_no_heavy_library():
     script = "import sys, vcjax.cli; vcjax.cli._parser(); print({'jax', 'numpy', 'PIL'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("skip", [False, True])
+def test_photos_that_cannot_be_read_are_named_and_the_others_still_get_results(
+    command, trained, vehicles_data, tmp_path, skip
+):
+    Image.open(next(vehicles_data.rglob("*.png"))).save(tmp_path / "good.jpg")
+    good = (tmp_path / "good.jpg").read_bytes()
+    (tmp_path / "photos").mkdir()
+    for name, content in {"a": good[: len(good) // 2], "b": good, "c": b"junk"}.items():
+        (tmp_path / "photos" / f"{name}.jpg").write_bytes(content)
+    outputs = "--out", tmp_path / "found.json", "--draw", tmp_path / "drawn", f"--config.data.skip_bad={skip}"
+    status, _, messages = command("detect", tmp_path / "photos", "--workdir", trained, *outputs)
+    assert status == (0 if skip else 2) and "a.jpg" in messages and "c.jpg" in messages
+    assert {result["file_name"] for result in json.loads((tmp_path / "found.json").read_text())} == {"b.jpg"}
+    assert [path.name for path in (tmp_path / "drawn").iterdir()] == ["b.detections.jpg"]

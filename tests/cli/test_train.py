@@ -42,7 +42,7 @@ def test_one_seed_gives_the_same_detections_twice(vehicles_data, trained, quick_
 def test_train_takes_the_dictionary_of_a_concepts_run(vehicles_data, workdir):
     atlas = vcjax.learn_concepts(vehicles_data, workdir, {"concepts.count": 16})
     vcjax.train(vehicles_data, workdir, {"method": "svm", "concepts.source": workdir, "concepts.count": 32})
-    assert vcjax.load(workdir)._detector.finder.dictionary.centers.tolist() == atlas.dictionary.centers.tolist()
+    assert vcjax.load(workdir).detector.experts[0].dictionary.centers.tolist() == atlas.dictionary.centers.tolist()
 
 
 def test_a_config_names_the_users_own_method(vehicles_data, workdir, tmp_path, monkeypatch):

@@ -5,7 +5,9 @@ import pytest
 
 from vcjax.data import Photo
 from vcjax.detection import scale
-from vcjax.detection.finding import Peaks
+from vcjax.detection.gaze import Gaze
+from vcjax.detection.instances import Instances
+from vcjax.features.sight import Sight
 from vcjax.geometry import boxes
 
 PHOTO = Photo.from_array(np.zeros((400, 600, 3), np.uint8))
@@ -21,11 +23,12 @@ def search(objects, *, hidden=0.0, misjudged=1.0, votes=True):
         centers, sizes = seen[:, :2] + places * boxes.sizes(seen), misjudged * boxes.sizes(seen)
         voted = np.concatenate([centers - places * sizes, centers + (1 - places) * sizes], axis=1)
         ones, score = np.ones(len(seen)), 0.9 if view.size[0] == 352 else 0.6
-        parts, voted = np.arange(len(seen)) % len(PLACES), voted if votes else voted * np.nan
-        found = Peaks(parts, score * ones, boxes.around(centers, 20), centers, hidden * ones, voted)
-        return found.select(np.all((centers >= 0) & (centers <= view.size[::-1]), axis=1))
+        parts, voted = np.arange(len(seen)) % len(PLACES), view.to_photo(voted) if votes else None
+        found = Instances(view.to_photo(boxes.around(centers, 20)), score * ones, parts, ones > 0, hidden * ones, voted)
+        return found[np.all((centers >= 0) & (centers <= view.size[::-1]), axis=1)]
 
-    return scale.search(lambda views: [*map(peaks, views)], [PHOTO], (224, 352, 560), 224, cropped=True)[0]
+    gaze = Gaze(Sight("any"), 224, cropped=True, search=(224, 352, 560))
+    return scale.search(lambda views: [*map(peaks, views)], [PHOTO], gaze)[0]
 
 
 @pytest.mark.parametrize("misjudged", [0.7, 1.0, 1.4])

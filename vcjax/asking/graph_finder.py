@@ -24,6 +24,7 @@ from vcjax.features.cache import cache_folder
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import OBJECT_SIDE, View
 from vcjax.geometry import Lattice
+from vcjax.methods.asked import judge_parse, unpack_graph
 from vcjax.methods.base import Params
 from vcjax.runtime.progress import track
 from vcjax.store import files
@@ -97,7 +98,7 @@ class GraphFinder:
         numbers, graph = unpack_graph(model, self._lattices)
         parse = self.parse(graph)
         boxes = [view.to_photo(box.astype(float)) for view, box in zip(self.views[::2], parse.box, strict=True)]
-        scores = scipy.special.expit((parse.score.astype(float) - model["cut"]) / model["spread"])
+        scores = scipy.special.expit(judge_parse(model, parse).astype(float))
         return Predictions(np.array(boxes)[:, None], scores[:, None], np.array(numbers)[parse.template], parse.mirrored)
 
     def parse_branch(self, template: Template) -> aog.Branch:
@@ -112,37 +113,6 @@ class GraphFinder:
 
     def _select(self, views: int | slice) -> list[Responses]:
         return [Responses(codes[views], lattice) for codes, lattice in zip(self._codes, self._lattices, strict=True)]
-
-
-def pack_graph(graph: dict[int, Template]) -> Params:
-    """The templates, by number, as the nested dicts that a checkpoint holds."""
-    return {
-        str(number): {
-            "size": template.size,
-            "count": template.count,
-            "layers": {str(depth): _arrays(patterns) for depth, patterns in enumerate(template.layers)},
-        }
-        for number, template in graph.items()
-    }
-
-
-def unpack_graph(model: Params, lattices: Sequence[Lattice]) -> tuple[list[int], list[Template]]:
-    numbers = sorted(map(int, model["templates"]))
-    graph = [
-        Template(
-            tuple(
-                aog.Patterns(**packed["layers"][str(depth)], lattice=lattice) for depth, lattice in enumerate(lattices)
-            ),
-            packed["size"],
-            packed["count"],
-        )
-        for packed in (model["templates"][str(number)] for number in numbers)
-    ]
-    return numbers, graph
-
-
-def _arrays(patterns: aog.Patterns) -> Params:
-    return {name: value for name, value in vars(patterns).items() if name != "lattice"}
 
 
 @functools.partial(jax.jit, static_argnames="lattices")

@@ -11,17 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from vcjax import aog
-from vcjax.aog import Template, Weights
+from vcjax.aog import Template
 from vcjax.aog.mining import TemplateStats
 from vcjax.aog.responses import Moments, decode
 from vcjax.asking.graph_explanation import ParseExplanation, Sighting, explain_layers
-from vcjax.asking.graph_finder import GraphFinder, both_sides, pack_graph, require_room
+from vcjax.asking.graph_finder import GraphFinder, both_sides, require_room
 from vcjax.asking.learner import Lessons, Predictions
 from vcjax.asking.pool import Subject
-from vcjax.config.questions import GraphOptions
 from vcjax.data.example import Box
 from vcjax.features.extractor import Extractor
 from vcjax.geometry import boxes
+from vcjax.methods.asked import Graph, pack_graph
 from vcjax.methods.base import Params
 from vcjax.runtime.progress import track
 
@@ -51,9 +51,9 @@ class GraphLearner:
     """
 
     def __init__(
-        self, extractor: Extractor, pool: Sequence[Subject], options: GraphOptions, background: Sequence[Subject] = ()
+        self, extractor: Extractor, pool: Sequence[Subject], options: Graph, background: Sequence[Subject] = ()
     ) -> None:
-        self._weights, self._capacity = _weights(options), options.patterns
+        self._weights, self._capacity = options.weights, options.patterns
         self._extractor = extractor
         self._size = len(pool)
         self._mined: dict[int, _Mined] = {}
@@ -131,17 +131,6 @@ class GraphLearner:
         index, mirrored, box = member
         view = self._finder.view(index, mirrored)
         return Sighting(view, view.from_photo(np.array(box)).astype(np.float32))
-
-
-def restore_finder(
-    extractor: Extractor, subjects: Sequence[Subject], model: Params, options: GraphOptions
-) -> GraphFinder:
-    moments = [Moments(**model["moments"][str(depth)]) for depth in range(len(extractor.layers))]
-    return GraphFinder(extractor, subjects, jax.device_put(moments), _weights(options))
-
-
-def _weights(options: GraphOptions) -> Weights:
-    return Weights(**{name: value for name, value in vars(options).items() if name != "patterns"})
 
 
 @functools.partial(jax.jit, donate_argnums=1)

@@ -154,6 +154,7 @@ class QuestionLoop:
         """Takes back the last answer or skip. With a `revision`, it does so only if that is still the current one."""
         self._before_change()
         self._store.undo(self.part, revision=self.history().revision if revision is None else revision)
+        self._after_change()
 
     def _record(
         self,
@@ -169,9 +170,13 @@ class QuestionLoop:
         answer = Answer(photo.digest, photo.name, path, question.region, kind, boxes, template, mirrored, kept)
         self._before_change()
         self._store.add(self.part, answer, revision=question.revision)
+        self._after_change()
 
     def _before_change(self) -> None:
         """A hook, called before the answers change."""
+
+    def _after_change(self) -> None:
+        """A hook, called once the change is on disk."""
 
     def _learn(self, history: History) -> _Beliefs:
         lessons = {

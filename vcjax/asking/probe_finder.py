@@ -9,25 +9,22 @@ import numpy as np
 from vcjax.arrays import AnyArray
 from vcjax.asking.learner import Predictions
 from vcjax.asking.pool import Subject
+from vcjax.detection.calibration import probabilities
+from vcjax.detection.gaze import view_in_cells
 from vcjax.features import batching
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import CELL, View
+from vcjax.methods.asked import CANDIDATES, judge_blobs
 from vcjax.methods.base import Params
-from vcjax.probe import refinement
 from vcjax.probe.blobs import Blobs, find_blobs
 from vcjax.probe.cells import Basis, Cells, project
 from vcjax.runtime.progress import track
 
-CANDIDATES = 8
 BLOCK = 32  # Photos in one call. It is fixed, so a pool of any size compiles once.
 
 
 def view_of(subject: Subject, cells: int) -> View:
-    """The subject in at most so many cells, with about its own aspect."""
-    x0, y0, x1, y1 = subject.region
-    rows = int(np.clip(round(math.sqrt(cells * (y1 - y0) / (x1 - x0))), 2, cells // 2))
-    height, width = rows * CELL, cells // rows * CELL
-    return View(subject.photo, subject.region, (height, width), (width / (x1 - x0), height / (y1 - y0)))
+    return view_in_cells(subject.photo, subject.region, cells)
 
 
 def read_cells(extractor: Extractor, views: Sequence[View], cells: int) -> Iterator[Cells]:
@@ -75,17 +72,16 @@ class ProbeFinder:
         return self.interpret(model, self.blobs(model["weights"]))
 
     def interpret(self, model: Params, blobs: Blobs) -> Predictions:
-        refined = np.asarray(refinement.refine(refinement.Refinement(**model["refinement"]), blobs), float)
+        shapes = np.concatenate([block.shape for block in self.blocks])[: len(self.views)]
+        judged = {name: model[name] for name in ("refinement", "cuts")}  # The rest grows, and would compile anew.
+        refined, logits = jax.device_get(judge_blobs(judged, blobs, shapes))
         boxes = [
             view.to_photo(own * self._stride).clip(view.crop[:2] * 2, view.crop[2:] * 2)
             for view, own in zip(self.views, refined, strict=True)
         ]
-        strengths = np.square(blobs.strengths, dtype=float)
-        scores = np.minimum.accumulate(strengths / (strengths + np.square(model["cuts"])), axis=1)
-        has_area = (np.array(boxes)[..., 2:] > np.array(boxes)[..., :2]).all(-1)
         nearest = (looks_of(blobs, model["refinement"]["look"]) @ model["examples"]["looks"].T).argmax(1)
         templates, mirrored = (model["examples"][name][nearest] for name in ("templates", "mirrored"))
-        return Predictions(np.array(boxes), scores * has_area, templates, mirrored)
+        return Predictions(np.array(boxes), probabilities(logits), templates, mirrored)
 
 
 def looks_of(blobs: Blobs, mean: AnyArray) -> np.ndarray:

@@ -11,14 +11,14 @@ from vcjax.asking.answers import Answer
 from vcjax.asking.learner import Lessons, Predictions
 from vcjax.asking.loop import MAX_BOXES
 from vcjax.asking.pool import Subject
-from vcjax.asking.probe_finder import CANDIDATES, ProbeFinder, looks_of, read_cells, view_of
+from vcjax.asking.probe_finder import ProbeFinder, looks_of, read_cells, view_of
 from vcjax.features.extractor import Extractor
+from vcjax.methods.asked import CANDIDATES, CROPPED_CELLS, UNCROPPED_CELLS
 from vcjax.methods.base import Params
 from vcjax.probe import questions, refinement, ridge
 from vcjax.probe.blobs import Blobs
-from vcjax.probe.cells import Basis, collect_scatter, fit_basis
+from vcjax.probe.cells import collect_scatter, fit_basis
 
-CROPPED_CELLS, UNCROPPED_CELLS = 256, 588
 _DIMENSIONS = 256
 _SAMPLED = 128  # Photos that the basis is fitted on.
 _REFINED = 64  # The latest answers, from which boxes learn their corrections.
@@ -90,10 +90,6 @@ class ProbeLearner:
     def _boxes(self, index: int, answer: Answer) -> np.ndarray:
         boxes = self._finder.to_cells(index, np.reshape(answer.boxes, (-1, 4)))
         return np.pad(boxes, ((0, MAX_BOXES - len(boxes)), (0, 0))).astype(np.float32)
-
-
-def restore_finder(extractor: Extractor, subjects: Sequence[Subject], model: Params, *, uncropped: bool) -> ProbeFinder:
-    return ProbeFinder(extractor, subjects, Basis(**model["basis"]), UNCROPPED_CELLS if uncropped else CROPPED_CELLS)
 
 
 def _cuts(lessons: Lessons) -> np.ndarray:

@@ -1,33 +1,15 @@
-"""A part's model as a stage of the workdir. It is a cache of what the answers give, and can be rebuilt from them."""
+"""Each asked part's model is a stage of the workdir, which is stored again whenever the part's answers change."""
 
-import dataclasses
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from vcjax.asking.loop import Question
-from vcjax.data.example import Box
-from vcjax.errors import InputError
-from vcjax.methods.base import Params
-from vcjax.runtime import checkpoint
+from vcjax.asking import answers
+from vcjax.asking.answers import AnswerStore, History, Kind
+from vcjax.detection import storage
+from vcjax.detection.storage import Description
+from vcjax.runtime.progress import log
 from vcjax.store import files
-
-FORMAT_VERSION = 1
-
-
-@dataclasses.dataclass(frozen=True)
-class Description:
-    """What a saved model rests on.
-
-    Attributes:
-        inputs: `inputs_of` the answers and origin that it was learned from.
-        checksum: Of the backbone's weights.
-        predictions: The boxes on the unanswered objects of its pool, by key.
-    """
-
-    inputs: str
-    checksum: str
-    predictions: dict[str, list[Box]]
+from vcjax.store.workdir import Workdir
 
 
 def stage_name(part: str) -> str:
@@ -35,21 +17,35 @@ def stage_name(part: str) -> str:
 
 
 def inputs_of(revision: int, origin: object) -> str:
-    return files.fingerprint(FORMAT_VERSION, revision, origin)
+    """Names the answers, data and config that a model rests on. Stored models hold it, so it may never change."""
+    return files.fingerprint(1, revision, origin)
 
 
-def save(folder: Path, model: Params, inputs: str, checksum: str, unanswered: Sequence[Question]) -> None:
-    checkpoint.save(folder / "arrays", model)
-    description = Description(inputs, checksum, {question.key: list(question.boxes) for question in unanswered})
-    files.write_json(folder / "model.json", {"format_version": FORMAT_VERSION, **vars(description)})
+def photos_of(history: History) -> frozenset[str]:
+    return frozenset(answer.digest for answer in history.latest.values() if answer.kind is not Kind.SKIPPED)
 
 
-def describe(folder: Path) -> Description:
-    fields = json.loads((folder / "model.json").read_bytes())
-    if (version := fields.pop("format_version")) > FORMAT_VERSION:
-        raise InputError(f"The model in {folder} has format {version}, which needs a newer vcjax.")
-    return Description(**fields)
+def current(workdir: Workdir, store: AnswerStore, part: str) -> Description | None:
+    """The description of a part's stored model, if that has all of its answers."""
+    folder = workdir.folder(stage_name(part))
+    stored = storage.describe(folder) if folder else None
+    return (
+        stored if stored and stored["inputs"] == inputs_of(store.history(part).revision, store.origin(part)) else None
+    )
 
 
-def load(folder: Path) -> Params:
-    return checkpoint.load(folder / "arrays")
+def models(workdir: Workdir) -> Iterator[tuple[Path, Description]]:
+    """The stored model of each part that has answers, in the order that they were first asked about."""
+    if not (workdir.path / answers.FILE).is_file():
+        return
+    store = AnswerStore(workdir.path / answers.FILE)
+    for number, part in enumerate(store.parts(), 1):
+        history, origin, folder = store.history(part), store.origin(part), workdir.folder(stage_name(part))
+        stored = storage.describe(folder) if folder else {}
+        if not current(workdir, store, part) and any(answer.boxes for answer in history.latest.values()):
+            log.warning("The last answers about %r are in no model yet. Run `vcjax ask` to learn from them.", part)
+        # Format 1 left the config with the answers, where a later run may have replaced it.
+        if stored.get("inputs") in {inputs_of(revision, origin) for revision in range(history.revision + 1)}:
+            stored = {"config": origin[1], "trained_on": photos_of(history)} | stored
+        if folder and "config" in stored:
+            yield folder, stored | {"parts": [{"name": part, "id": number}]}

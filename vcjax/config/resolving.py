@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from vcjax.config.concepts import ConceptOptions
 from vcjax.config.fields import Overrides, convert, flatten
 from vcjax.config.options import BackboneOptions, DataOptions, ScaleOptions, TrainOptions
-from vcjax.config.questions import GraphOptions, QuestionOptions
+from vcjax.config.questions import QuestionOptions
 from vcjax.errors import InputError, require_range
 from vcjax.methods import Method, catalog
 
@@ -35,7 +35,6 @@ class Config:
     train: TrainOptions
     scale: ScaleOptions
     questions: QuestionOptions
-    aog: GraphOptions
     extra: Mapping[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
@@ -48,7 +47,7 @@ class Config:
 
     @property
     def detection_method(self) -> Method:
-        """The method of `train`, with its section's values."""
+        """The method, with its section's values."""
         return self.extra[catalog.section(self.method)]
 
 

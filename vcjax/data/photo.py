@@ -72,6 +72,8 @@ class Photo:
     def from_array(cls, image: np.ndarray | Image.Image, name: str = "photo") -> "Photo":
         """Copies a Pillow image, or a uint8 array of shape (h, w), (h, w, 3) or (h, w, 4)."""
         if not isinstance(image, Image.Image):
+            if isinstance(image, list | tuple) and len({np.shape(item) for item in image}) > 1:
+                raise InputError(f"{name}: a photo is one array, not a list of several")
             array = np.asarray(image)
             if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
                 raise InputError(f"{name}: a photo is uint8 of shape (h, w, 3), not {array.dtype} of {array.shape}")

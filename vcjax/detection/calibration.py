@@ -1,9 +1,14 @@
 """Turning a method's raw scores into probabilities that mean the same for every part (Platt scaling)."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from vcjax import metrics
 from vcjax.detection.evaluation import Ranking
@@ -12,21 +17,33 @@ from vcjax.detection.evaluation import Ranking
 _SLOPE_DEVIATION = 0.4
 _INTERCEPT_DEVIATION = 1.0
 _WIDE = 4.0
+_FAR = 20  # Log-odds beyond which the curve flattens more gently, or float64 would round distinct scores to 0 or 1.
 
 
-@dataclasses.dataclass(frozen=True)
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
 class Calibration:
     """A rising curve for each part, so it changes no part's AP, and the threshold with the best F1 over all parts."""
 
-    slopes: tuple[float, ...]
-    intercepts: tuple[float, ...]
-    threshold: float
+    slopes: Float[Any, " parts"]
+    intercepts: Float[Any, " parts"]
+    threshold: float = dataclasses.field(default=0.5, metadata={"static": True})
+
+    @classmethod
+    def none(cls, parts: int) -> "Calibration":
+        """Takes raw scores for log-odds."""
+        return cls(np.ones(parts), np.zeros(parts))
+
+    def logits(self, parts: Any, scores: Any) -> Any:
+        xp = scores.__array_namespace__()
+        return xp.asarray(self.slopes)[parts] * scores + xp.asarray(self.intercepts)[parts]
+
+    def raw(self, probability: float) -> Float[Any, " parts"]:
+        """The raw score at which each part has a probability."""
+        return (math.log(probability / (1 - probability)) - self.intercepts) / self.slopes
 
     def __call__(self, parts: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        logits = np.take(self.slopes, parts) * scores.astype(float) + np.take(self.intercepts, parts)
-        # Far out, the curve flattens more gently, or float64 would round distinct scores to 0 or 1.
-        logits = np.where(abs(logits) > 20, np.sign(logits) * (20 + np.log1p(abs(abs(logits) - 20))), logits)
-        return 1 / (1 + np.exp(-logits))
+        return probabilities(self.logits(parts, scores))
 
     @classmethod
     def fit(cls, rankings: Sequence[Ranking]) -> "Calibration":
@@ -36,30 +53,38 @@ class Calibration:
         parts = np.repeat(np.arange(count), [len(ranking.scores) for ranking in rankings])
         scores, hits = np.concatenate([r.scores for r in rankings]), np.concatenate([r.hits for r in rankings])
         if not hits.any():
-            return cls((1.0,) * count, (0.0,) * count, 0.5)
+            return cls.none(count)
         centre, spread = scores[hits].mean(), scores.std() or 1.0
-        standard = (scores - centre) / spread
         deviations = np.repeat([[_SLOPE_DEVIATION], [_INTERCEPT_DEVIATION]], count + 1, axis=1)
         deviations[:, -1] = _WIDE  # The last column is what all parts share.
 
-        def curves(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def curves(flat: Any) -> "Calibration":
             terms = flat.reshape(2, -1) * deviations
             log_slopes, intercepts = terms[:, :-1] + terms[:, -1:]
-            return np.exp(log_slopes), intercepts
+            slopes = jnp.exp(log_slopes) / spread
+            return cls(slopes, intercepts - slopes * centre)
 
-        def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            slopes, intercepts = curves(flat)
-            logits = slopes[parts] * standard + intercepts[parts]
-            errors = np.exp(-np.logaddexp(0, -logits)) - hits
-            own = np.stack([np.bincount(parts, errors * standard, count) * slopes, np.bincount(parts, errors, count)])
-            gradient = np.concatenate([own, own.sum(axis=1, keepdims=True)], axis=1) * deviations
-            return np.sum(np.logaddexp(0, logits) - hits * logits) + flat @ flat / 2, gradient.ravel() + flat
+        def loss(flat: jax.Array) -> jax.Array:
+            logits = curves(flat).logits(parts, jnp.asarray(scores))
+            return jnp.sum(jax.nn.softplus(logits) - hits * logits) + flat @ flat / 2
 
-        start = np.zeros(deviations.size)
-        slopes, intercepts = curves(scipy.optimize.minimize(loss, start, jac=True, bounds=[(-10, 10)] * len(start)).x)
-        fitted = cls(tuple((slopes / spread).tolist()), tuple((intercepts - slopes * centre / spread).tolist()), 0.5)
+        with jax.enable_x64(True):
+            start, objective = np.zeros(deviations.size), jax.jit(jax.value_and_grad(loss))
+            best = scipy.optimize.minimize(objective, start, jac=True, bounds=[(-10, 10)] * len(start)).x
+            fitted = jax.device_get(jax.jit(curves)(best))
         threshold = _best_threshold(fitted(parts, scores), hits, sum(ranking.total for ranking in rankings))
         return dataclasses.replace(fitted, threshold=threshold)
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    logits = np.where(abs(logits) > _FAR, np.sign(logits) * (_FAR + np.log1p(abs(abs(logits) - _FAR))), logits)
+    return 1 / (1 + np.exp(-logits.astype(float)))
+
+
+def log_odds(scores: np.ndarray) -> np.ndarray:
+    """The inverse of `probabilities`."""
+    logits = np.log(scores) - np.log1p(-scores)
+    return np.where(abs(logits) > _FAR, np.sign(logits) * (_FAR + np.expm1(abs(logits) - _FAR)), logits)
 
 
 def _best_threshold(scores: np.ndarray, hits: np.ndarray, total: int) -> float:

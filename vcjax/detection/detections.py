@@ -1,17 +1,15 @@
 """What detectors return. Boxes are corners (x0, y0, x1, y1), in pixels of the upright photo."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 
-from vcjax.data.example import Box, Example
-from vcjax.runtime.progress import log
+from vcjax.data.example import Box
+from vcjax.detection.masks import Mask
 
 Visibility = Literal["visible", "partly hidden", "inferred"]
 
-_PHOTOS_AT_ONCE = 256
 _MOST_HIDDEN_IF_VISIBLE = 0.2
 _LEAST_HIDDEN_IF_INFERRED = 0.7
 
@@ -59,6 +57,10 @@ class Detection:
         occlusion: How much of it is hidden, from 0 to 1, if the method can tell.
         explanation: Why, if that was asked for.
         scale: The factor by which the photo was enlarged to find it.
+        point: Its (x, y), if the part was labelled as a point.
+        object_id: A number that the parts of one object share within a photo, if the model can tell objects apart.
+        object: That object's kind.
+        object_box: Its corners.
     """
 
     part: str
@@ -67,6 +69,26 @@ class Detection:
     occlusion: float | None = None
     explanation: Explanation | None = dataclasses.field(default=None, repr=False)
     scale: float | None = dataclasses.field(default=None, repr=False)
+    point: tuple[float, float] | None = dataclasses.field(default=None, repr=False)
+    object_id: int | None = dataclasses.field(default=None, repr=False)
+    object: str | None = dataclasses.field(default=None, repr=False)
+    object_box: Box | None = dataclasses.field(default=None, repr=False)
+    _mask: Mask | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """Which of the photo's pixels it covers, hidden ones included, if the part was labelled with masks."""
+        return self._mask.draw() if self._mask else None
+
+    @property
+    def segmentation(self) -> dict[str, Any] | None:
+        """`mask` as COCO's run lengths."""
+        return self._mask.encode() if self._mask else None
+
+    @property
+    def object_bbox(self) -> Box | None:
+        """`object_box` as COCO's x, y, width and height."""
+        return self.object_box and xywh(self.object_box)
 
     @property
     def visibility(self) -> Visibility | None:
@@ -78,37 +100,8 @@ class Detection:
         return "inferred" if self.occlusion >= _LEAST_HIDDEN_IF_INFERRED else "partly hidden"
 
 
-class Detector(Protocol):
-    """What `train` and `ask` leave in a workdir.
-
-    Attributes:
-        parts: The id of each part, by name.
-        threshold: The score from which detections are worth showing.
-        trained_on: The digests of the photos whose labels it has seen.
-    """
-
-    @property
-    def parts(self) -> Mapping[str, int | str]: ...
-
-    @property
-    def threshold(self) -> float: ...
-
-    @property
-    def trained_on(self) -> frozenset[str]: ...
-
-    def detect(self, examples: Sequence[Example], *, explain: bool = False) -> list[list[Detection]]:
-        """Each example's detections, strongest first, weak ones included. It never looks at the labelled parts."""
-
-
-def in_groups(
-    detector: Detector, examples: Sequence[Example], *, explain: bool = False
-) -> Iterator[tuple[Sequence[Example], list[list[Detection]]]]:
-    """Some examples at a time with their detections, so that memory does not grow with their number."""
-    for start in range(0, len(examples), _PHOTOS_AT_ONCE):
-        group = examples[start : start + _PHOTOS_AT_ONCE]
-        if len(group) < len(examples):
-            log.info("Photos %d to %d of %d.", start + 1, start + len(group), len(examples))
-        yield group, detector.detect(group, explain=explain)
+def xywh(box: Box) -> Box:
+    return round(box[0], 2), round(box[1], 2), round(box[2] - box[0], 2), round(box[3] - box[1], 2)
 
 
 def to_plain(detection: Detection) -> dict[str, Any]:
@@ -116,6 +109,8 @@ def to_plain(detection: Detection) -> dict[str, Any]:
     plain = dataclasses.asdict(detection)
     if detection.explanation:
         plain["explanation"]["occluder"] = detection.explanation.occluder.tolist()
+    if detection._mask:
+        plain["_mask"]["logits"] = detection._mask.logits.tolist()
     return plain
 
 
@@ -127,4 +122,6 @@ def from_plain(plain: dict[str, Any]) -> Detection:
     if why := plain["explanation"]:
         support, off = (tuple(Cue(**tuples(cue)) for cue in why[name]) for name in ("support", "switched_off"))
         fields["explanation"] = Explanation(support, off, tuple(why["region"]), np.array(why["occluder"], np.float32))
+    if mask := plain["_mask"]:
+        fields["_mask"] = Mask(np.array(mask["logits"], np.float16), tuple(mask["box"]), tuple(mask["size"]))
     return Detection(**fields)

@@ -1,104 +1,87 @@
-"""A trained model at work: examples in, detections out."""
+"""A model as a value: photos in, instances out, under `jit`, `vmap` and `jax.export`."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, UInt8
 
-from vcjax.config.options import ScaleOptions
-from vcjax.data import Example
-from vcjax.detection import detections, explanations, paint, scale
-from vcjax.detection.calibration import Calibration
-from vcjax.detection.detections import Detection
-from vcjax.detection.finding import Finder, Peaks
-from vcjax.features import framing
-from vcjax.features.views import View
-from vcjax.geometry import peaks as peak_ops
-from vcjax.runtime import devices
-from vcjax.runtime.progress import track
-
-_MOST_PER_PART = 100
+from vcjax.backbones.batching import photo_by_photo
+from vcjax.data import Photo
+from vcjax.detection import instances
+from vcjax.detection.expert import Expert
+from vcjax.detection.instances import Instances, Part
+from vcjax.detection.resizing import resize
+from vcjax.errors import InputError
+from vcjax.features import batching
 
 
-@dataclasses.dataclass(frozen=True)
-class PartDetector:
-    """The `Detector` that `train` makes. With no calibration its scores are the method's raw ones."""
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Detector:
+    """A pytree of all that a model has learned. Pass it to `jit` as an argument, so that its weights are no constants.
 
-    finder: Finder
-    parts: Mapping[str, int | str]
-    resolution: int
-    cropped: bool
-    calibration: Calibration | None = None
-    scale: ScaleOptions = dataclasses.field(default_factory=ScaleOptions)
-    trained_on: frozenset[str] = frozenset()
+    Attributes:
+        experts: A part that several of them know is found by the first.
+    """
+
+    experts: tuple[Expert, ...]
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """By name, in the order that `Instances.parts` counts."""
+        parts: dict[str, Part] = {}
+        for expert in self.experts:
+            parts |= {part.name: part for part in expert.parts if part.name not in parts}
+        return parts
 
     @property
     def threshold(self) -> float:
-        return self.calibration.threshold if self.calibration else -np.inf
+        """The score from which detections are worth showing."""
+        return self.experts[0].calibration.threshold
 
-    def detect(self, examples: Sequence[Example], *, explain: bool = False) -> list[list[Detection]]:
-        """Each example's detections, strongest first. `explain` covers those that reach the threshold."""
-        views = self._views(devices.my_share(examples))
-        peaks = iter(self._find([view for own in views for view in own], "Detecting"))
-        photos = track(views, "Explaining") if explain else views
-        found = [self._merge([(view, next(peaks)) for view in own], explain) for own in photos]
-        if jax.process_count() == 1:
-            return found
-        plain = devices.gather([[detections.to_plain(detection) for detection in own] for own in found])
-        return [[detections.from_plain(detection) for detection in own] for own in plain]
+    @property
+    def trained_on(self) -> frozenset[str]:
+        return frozenset().union(*(expert.trained_on for expert in self.experts))
 
-    def _views(self, examples: Sequence[Example]) -> list[list[View]]:
-        if self.scale.search:
-            photos = [example.photo for example in examples]
-            return scale.search(self._find, photos, self.scale.sides, self.resolution, self.cropped)
-        return [[view for view, _ in framing.frames(example, self.resolution)] for example in examples]
+    def numbers(self, index: int) -> np.ndarray:
+        """The place in `parts` of each of one expert's parts, or -1 where an earlier expert finds it."""
+        taken, names = {part.name for expert in self.experts[:index] for part in expert.parts}, list(self.parts)
+        return np.array([-1 if part.name in taken else names.index(part.name) for part in self.experts[index].parts])
 
-    def _find(self, views: Sequence[View], task: str = "Searching over scales") -> list[Peaks]:
-        found = dict(track(self.finder.find(views), task, len(views)))
-        ordered = [found[index] for index in range(len(views))]
-        if self.calibration is None:
-            return ordered
-        return [peaks._replace(scores=self.calibration(peaks.parts, peaks.scores)) for peaks in ordered]
-
-    def _merge(self, found: list[tuple[View, Peaks]], explain: bool) -> list[Detection]:
-        """One photo's detections, from all its views."""
-        every = [detection for view, peaks in found for detection in self._describe(view, peaks, explain)]
-        every.sort(key=lambda detection: -detection.score)
-        if len(found) < 2:
-            return every
-        by_part = ([detection for detection in every if detection.part == part] for part in self.parts)
-        kept = [detection for own in by_part for detection in _suppress(own, self.finder.method.overlap)]
-        return sorted(kept, key=lambda detection: -detection.score)
-
-    def _describe(self, view: View, peaks: Peaks, explain: bool) -> list[Detection]:
-        why = {}
-        if explain:
-            shown = np.flatnonzero(peaks.scores >= self.threshold)
-            why = dict(zip(shown.tolist(), explanations.explain(self.finder, view, peaks.select(shown)), strict=True))
-        names, boxes = list(self.parts), view.to_photo(peaks.boxes.astype(float)).round(2).tolist()
-        hidden = peaks.hidden
-        if not np.isnan(hidden).all():
-            hidden = np.maximum(hidden, paint.painted_share(view.photo.read(), np.reshape(boxes, (-1, 4))))
-        return [
-            Detection(
-                part=names[part],
-                box=tuple(boxes[index]),
-                score=float(peaks.scores[index]),
-                occlusion=None if np.isnan(hidden[index]) else round(float(hidden[index]), 4),
-                explanation=why.get(index),
-                scale=view.scale[0],
-            )
-            for index, part in enumerate(peaks.parts)
-        ]
+    def __call__(self, images: UInt8[Array | np.ndarray, "*photos height width 3"]) -> Instances:
+        """The instances in whole photos, strongest first, in their pixels. It compiles once for each shape."""
+        shape, dtype = [*getattr(images, "shape", ())], getattr(images, "dtype", type(images).__name__)
+        if len(shape) < 3 or shape[-1] != 3 or 0 in shape[-3:] or dtype != np.uint8:
+            raise InputError(f"images must be uint8 of shape (n, height, width, 3), not {dtype} of {tuple(shape)}.")
+        return _detect(self, images)
 
 
-def _suppress(ranked: list[Detection], overlap: float) -> list[Detection]:
-    ranked = ranked[:_MOST_PER_PART]
-    boxes, ranks = np.zeros((_MOST_PER_PART, 4), np.float32), np.full(_MOST_PER_PART, -np.inf, np.float32)
-    boxes[: len(ranked)] = np.reshape([detection.box for detection in ranked], (-1, 4))
-    ranks[: len(ranked)] = -np.arange(len(ranked))
-    return [ranked[index] for index in np.flatnonzero(_jitted_suppress(boxes, ranks, overlap))]
+@jax.jit
+def _detect(detector: Detector, images: Array) -> Instances:
+    found = photo_by_photo(functools.partial(_detect_batch, detector), images.reshape(-1, *images.shape[-3:]))
+    return jax.tree.map(lambda field: field.reshape(*images.shape[:-3], *field.shape[1:]), found)
 
 
-_jitted_suppress = jax.jit(peak_ops.suppress)
+def _detect_batch(detector: Detector, images: Array) -> Instances:
+    frame = Photo("", images.shape[2], images.shape[1], bytes)  # A view's geometry needs only its photo's size.
+    groups = []
+    for index, expert in enumerate(detector.experts):
+        view, zoom = expert.gaze.view(frame), expert.backbone.zoom
+        (bucket,) = batching.buckets([view])
+        size, padded = np.rint(np.multiply([view.size, bucket.size], zoom)).astype(int)
+        rendered = jnp.pad(resize(images, tuple(size)), [(0, 0), *((0, more) for more in padded - size), (0, 0)])
+        found = expert.decode(expert.gaze.see(expert.backbone, rendered, jnp.tile(size, (len(images), 1))))
+        found = jax.vmap(expert.in_photo, (0, None, 0))(found, view, images)
+        parts = jnp.asarray(detector.numbers(index))[found.parts]
+        groups.append(dataclasses.replace(found, parts=parts, valid=found.valid & (parts >= 0), positions=None))
+    return jax.vmap(_ranked)(groups)
+
+
+def _ranked(groups: list[Instances]) -> Instances:
+    found = instances.join(groups)
+    found = found[jnp.argsort(jnp.where(found.valid, -found.scores, jnp.inf), stable=True)]
+    found = dataclasses.replace(found, scores=jax.nn.sigmoid(found.scores))
+    return jax.tree.map(lambda field: jnp.where(found.valid, field.T, jnp.zeros((), field.dtype)).T, found)

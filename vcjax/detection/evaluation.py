@@ -8,7 +8,7 @@ import numpy as np
 from vcjax import metrics
 from vcjax.data import Example
 from vcjax.data.example import Box
-from vcjax.detection.detections import Detection, Detector, in_groups
+from vcjax.detection.detections import Detection
 from vcjax.geometry import boxes as box_ops
 
 
@@ -66,14 +66,6 @@ def rank(
             hits.append(hit[counted])
             total += len(truth)
         rankings[part] = Ranking(np.concatenate(scores), np.concatenate(hits), total)
-    return rankings
-
-
-def measure(detector: Detector, examples: Sequence[Example], parts: Collection[str]) -> dict[str, Ranking]:
-    """Detects and ranks, without keeping the detections."""
-    rankings = rank([], [], parts)
-    for group, found in in_groups(detector, examples):
-        rankings = {part: rankings[part] + more for part, more in rank(group, found, parts).items()}
     return rankings
 
 

@@ -3,7 +3,8 @@
 The gate cannot: flat paint looks to a backbone like a plain wall or panel, which concepts do explain.
 """
 
-import numpy as np
+from typing import Any
+
 from jaxtyping import Float, UInt8
 
 _SAMPLES = 16  # Along each side of a box.
@@ -11,14 +12,13 @@ _TOLERANCE = 2  # Grey levels, for the noise of JPEG.
 _LEAST_SHARE = 0.5  # Real parts have flat areas too, but smaller ones.
 
 
-def painted_share(
-    pixels: UInt8[np.ndarray, "height width 3"], boxes: Float[np.ndarray, "boxes 4"]
-) -> Float[np.ndarray, " boxes"]:
+def painted_share(pixels: UInt8[Any, "height width 3"], boxes: Float[Any, "boxes 4"]) -> Float[Any, " boxes"]:
     """The share of each box that has one flat colour, if that is most of it, and otherwise 0."""
-    last = np.array(pixels.shape[1::-1]) - 1
+    xp = boxes.__array_namespace__()
+    last = xp.asarray(pixels.shape[1::-1]) - 1
     first_corner, second_corner = boxes[:, :2].clip(0, last), (boxes[:, 2:] - 1).clip(0, last)
-    x, y = np.linspace(first_corner, second_corner, _SAMPLES).round().astype(int).T
+    x, y = xp.linspace(first_corner, second_corner, _SAMPLES).round().astype(int).T
     colours = pixels[y[:, :, None], x[:, None, :]].reshape(-1, _SAMPLES**2, 3)
     # A colour that fills most of a box is its median.
-    shares = np.all(np.abs(colours - np.median(colours, axis=1, keepdims=True)) <= _TOLERANCE, axis=-1).mean(axis=1)
-    return np.where(shares >= _LEAST_SHARE, shares, 0.0)
+    shares = xp.all(xp.abs(colours - xp.median(colours, axis=1, keepdims=True)) <= _TOLERANCE, axis=-1).mean(axis=1)
+    return xp.where(shares >= _LEAST_SHARE, shares, 0.0)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vcjax.data import Photo
-from vcjax.detection.finding import Peaks
+from vcjax.detection.gaze import Gaze
+from vcjax.detection.instances import Instances
 from vcjax.features.views import View
 from vcjax.geometry import boxes as box_ops
 
-# Gives the peaks of each view, with probabilities for scores.
-Find = Callable[[Sequence[View]], list[Peaks]]
+# Gives the instances of each view, in its photo's pixels and with probabilities for scores.
+Find = Callable[[Sequence[View]], list[Instances]]
 
 _MOST_OBJECTS = 8
 _SAME_OBJECT = 0.3  # The IoU of two votes.
@@ -22,8 +23,8 @@ _MARGIN = 0.1  # Around an object for a closer look, over its size.
 _TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as peaks whose places on the object vary by this much.
 
 
-class Votes(NamedTuple):
-    """Peaks' votes for the box of their object, in the photo's pixels. `levels` says which view each is from."""
+class ObjectVotes(NamedTuple):
+    """Parts' votes for the box of their object, in the photo's pixels. `levels` says which view each is from."""
 
     objects: np.ndarray
     centers: np.ndarray
@@ -31,46 +32,45 @@ class Votes(NamedTuple):
     levels: np.ndarray
 
     @classmethod
-    def of(cls, views: Sequence[View], found: Sequence[Peaks]) -> "Votes":
+    def of(cls, found: Sequence[Instances]) -> "ObjectVotes":
         fields = []
-        for level, (view, peaks) in enumerate(zip(views, found, strict=True)):
-            peaks = peaks.select((peaks.scores > _WEAKEST_PEAK) & (box_ops.area(peaks.objects) > 0))
+        for level, peaks in enumerate(found):
+            assert peaks.objects is not None
+            peaks = peaks[(peaks.scores > _WEAKEST_PEAK) & (box_ops.area(peaks.objects) > 0)]
             # Only parts in view may vote. Those inferred from context also turn up in scenes with no object.
-            weights = peaks.scores * (1 - np.nan_to_num(peaks.hidden)) ** 4
-            centers = box_ops.centers(view.to_photo(peaks.boxes))
-            fields.append((view.to_photo(peaks.objects), centers, weights, np.full(len(weights), level)))
+            weights = peaks.scores * (1 if peaks.occlusion is None else (1 - peaks.occlusion) ** 4)
+            fields.append((peaks.objects, box_ops.centers(peaks.boxes), weights, np.full(len(weights), level)))
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
 
-def search(
-    find: Find, photos: Sequence[Photo], sides: Sequence[int], resolution: int, cropped: bool
-) -> list[list[View]]:
+def search(find: Find, photos: Sequence[Photo], gaze: Gaze) -> list[list[View]]:
     """The views in which to detect each photo's parts. A photo with no object has none."""
+    sides, resolution = gaze.search, gaze.size
     pyramids = [[View.of(photo, None, side) for side in sides] for photo in photos]
-    if not cropped:
+    if not gaze.cropped:
         return pyramids
     found = _find_in_groups(find, pyramids)
-    if any(np.isnan(peaks.objects).any() for own in found for peaks in own):
+    if any(peaks.objects is None for own in found for peaks in own):
         return [
             [View.of(photo, None, _average_best_side(own, sides))] for photo, own in zip(photos, found, strict=True)
         ]
 
     # The pyramid is coarse, and may not reach a small object's scale. A look at about the right one corrects the box.
     closer = [
-        [_crop(views[0].photo, box, resolution, _MARGIN) for box in agreed_objects(Votes.of(views, own))]
+        [_crop(views[0].photo, box, resolution, _MARGIN) for box in agreed_objects(ObjectVotes.of(own))]
         for views, own in zip(pyramids, found, strict=True)
     ]
     return [
         [
             _crop(view.photo, box, resolution)
             for view, peaks in zip(views, own, strict=True)
-            for box in agreed_objects(Votes.of([view], [peaks]))[:1]
+            for box in agreed_objects(ObjectVotes.of([peaks]))[:1]
         ]
         for views, own in zip(closer, _find_in_groups(find, closer), strict=True)
     ]
 
 
-def agreed_objects(votes: Votes) -> list[np.ndarray]:
+def agreed_objects(votes: ObjectVotes) -> list[np.ndarray]:
     """The boxes on which enough votes agree, the strongest first."""
     overlaps, left = box_ops.iou(votes.objects, votes.objects), votes.weights
     agreed: list[np.ndarray] = []
@@ -86,7 +86,7 @@ def agreed_objects(votes: Votes) -> list[np.ndarray]:
     return agreed
 
 
-def _fit_box(votes: Votes, weights: np.ndarray) -> np.ndarray:
+def _fit_box(votes: ObjectVotes, weights: np.ndarray) -> np.ndarray:
     """The box that best puts each peak at the place on the object that it claims, by ridge regression.
 
     At the wrong scale a peak misjudges the object's size, but not whether it is, say, a third of the way along.
@@ -114,12 +114,12 @@ def _crop(photo: Photo, box: np.ndarray, resolution: int, margin: float = 0) -> 
     return View.of(photo, (x0, y0, x1, y1), resolution * max(min(x1 - x0, y1 - y0) / sizes.min(), 1))
 
 
-def _find_in_groups(find: Find, groups: Sequence[Sequence[View]]) -> list[list[Peaks]]:
+def _find_in_groups(find: Find, groups: Sequence[Sequence[View]]) -> list[list[Instances]]:
     found = iter(find([view for group in groups for view in group]))
     return [[next(found) for _ in group] for group in groups]
 
 
-def _average_best_side(found: list[Peaks], sides: Sequence[int]) -> float:
+def _average_best_side(found: list[Instances], sides: Sequence[int]) -> float:
     """The paper's rule: each part picks the scale of its highest peak, and their choices are averaged.
 
     The average is geometric, and weighted by the peaks, since a part that is not in view picks at random.

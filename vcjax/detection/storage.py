@@ -1,66 +1,102 @@
-"""A trained model on disk: arrays in an Orbax checkpoint, and everything else in JSON."""
+"""An expert on disk, however it was learned: its arrays as safetensors, and everything else in JSON."""
 
 import dataclasses
+import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
+from vcjax import backbones
+from vcjax.backbones import Backbone
 from vcjax.concepts import Dictionary
+from vcjax.config.options import BackboneOptions
 from vcjax.config.resolving import Config
 from vcjax.detection.calibration import Calibration
-from vcjax.detection.detector import PartDetector
-from vcjax.detection.finding import Finder
+from vcjax.detection.expert import Expert
+from vcjax.detection.gaze import Gaze, asked_gaze
+from vcjax.detection.instances import Part
 from vcjax.errors import InputError
-from vcjax.features.extractor import Extractor
+from vcjax.features.sight import Sight
+from vcjax.methods import catalog
 from vcjax.methods.base import Params
 from vcjax.runtime import checkpoint
-from vcjax.store import files
+from vcjax.store import arrays, files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Description = dict[str, Any]
+
+_ARRAYS = "arrays.safetensors"
 
 
-def save(folder: Path, config: Config, detector: PartDetector, params: Params) -> None:
-    """`params` are as `Method.fit` returned them."""
-    assert detector.calibration is not None
-    extractor = detector.finder.extractor
-    checkpoint.save(folder / "arrays", {"params": params, "concepts": detector.finder.dictionary.centers})
+def save(folder: Path, config: Config, expert: Expert, params: Params, **notes: Any) -> None:
+    """`params` are as the method's fit gave them. `notes` join the description."""
+    arrays.save(folder / _ARRAYS, {"params": params, "concepts": expert.dictionary.centers})
+    calibration = {name: np.asarray(value).tolist() for name, value in vars(expert.calibration).items()}
     description = {
         "format_version": FORMAT_VERSION,
         "config": config.to_dict(),
-        "backbone": {"checksum": extractor.backbone.checksum, "layer": extractor.layer},
-        "parts": dict(detector.parts),
-        "resolution": detector.resolution,
-        "cropped": detector.cropped,
-        "calibration": dataclasses.asdict(detector.calibration),
-        "trained_on": sorted(detector.trained_on),
+        "checksum": expert.backbone.checksum,
+        "gaze": dataclasses.asdict(expert.gaze),
+        "parts": [dataclasses.asdict(part) for part in expert.parts],
+        "calibration": calibration,
+        "trained_on": sorted(expert.trained_on),
     }
-    files.write_json(folder / "model.json", description)
+    files.write_json(folder / "model.json", description | notes)
 
 
-def describe(folder: Path) -> dict[str, Any]:
-    description = json.loads((folder / "model.json").read_bytes())
-    if description["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"The model in {folder} has format {description['format_version']}, which needs a newer vcjax."
-        )
-    return description
+def describe(folder: Path) -> Description:
+    """A model's description, in today's format. An asked model of format 1 lacks what only its answers can tell."""
+    stored = json.loads((folder / "model.json").read_bytes())
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"The model in {folder} has format {stored['format_version']}, which needs a newer vcjax.")
+    if stored["format_version"] > 1:
+        return stored
+    if "parts" not in stored:
+        return stored | {"gaze": None, "calibration": {"slopes": [1.0], "intercepts": [0.0], "threshold": 0.5}}
+    gaze = Gaze(Sight(stored["backbone"]["layer"]), stored["resolution"], stored["cropped"])
+    parts = [{"name": name, "id": id} for name, id in stored["parts"].items()]
+    return stored | {"checksum": stored["backbone"]["checksum"], "gaze": dataclasses.asdict(gaze), "parts": parts}
 
 
-def load(folder: Path, config: Config) -> PartDetector:
+def read_arrays(folder: Path) -> dict[str, Any]:
+    if (folder / _ARRAYS).exists():
+        return arrays.load(folder / _ARRAYS)[0]
+    stored = checkpoint.load(folder / "arrays")  # Format 1, in which an asked model is its parameters alone.
+    return stored if "params" in stored else {"params": stored, "concepts": np.zeros((0, 0), np.float32)}
+
+
+def backbone_loader() -> Callable[[BackboneOptions], Backbone]:
+    """Loads each backbone once, for the experts that share it."""
+    load = functools.cache(lambda name, weights, precision: backbones.load(name, weights or None, precision=precision))
+    return lambda options: load(options.name, options.weights, options.precision)
+
+
+def assemble(stored: Description, tree: dict[str, Any], config: Config, backbone: Backbone, where: Path) -> Expert:
     """`config` is the model's own, but for the fields that only detection reads."""
-    stored = describe(folder)
-    extractor = Extractor.load(dataclasses.replace(config.backbone, layer=stored["backbone"]["layer"]))
-    if extractor.backbone.checksum != stored["backbone"]["checksum"]:
+    if backbone.checksum != stored["checksum"]:
         raise InputError(
-            f"The model in {folder.parent} was trained on other {config.backbone.name} weights than those of "
+            f"The model in {where} was trained on other {config.backbone.name} weights than those of "
             f"{config.backbone.weights or 'the hub'}. Name the right ones with --config.backbone.weights."
         )
-    arrays, method = jax.device_put(checkpoint.load(folder / "arrays")), config.detection_method
-    finder = Finder(extractor, method, method.prepare(arrays["params"]), Dictionary(arrays["concepts"]))
-    calibration = Calibration(**stored["calibration"])
-    trained_on = frozenset(stored["trained_on"])
-    return PartDetector(
-        finder, stored["parts"], stored["resolution"], stored["cropped"], calibration, config.scale, trained_on
+    if config.method in catalog.ASKED:
+        gaze = asked_gaze(config, backbone, stored["gaze"] and stored["gaze"]["sight"]["layer"])
+    else:
+        search = config.scale.sides if config.scale.search else ()
+        gaze = Gaze(**stored["gaze"] | {"sight": Sight(**stored["gaze"]["sight"]), "search": search})
+    slopes, intercepts, threshold = (stored["calibration"][name] for name in ("slopes", "intercepts", "threshold"))
+    tree, method = jax.device_put(tree), config.detection_method
+    return Expert(
+        backbone=backbone,
+        params=method.prepare(tree["params"]),
+        dictionary=Dictionary(tree["concepts"]),
+        calibration=Calibration(np.array(slopes), np.array(intercepts), threshold),
+        method=method,
+        gaze=gaze,
+        parts=tuple(Part(**part) for part in stored["parts"]),
+        trained_on=frozenset(stored["trained_on"]),
     )

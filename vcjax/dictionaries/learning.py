@@ -47,7 +47,7 @@ def learn_dictionary(
 
 def dictionary_inputs(options: ConceptOptions) -> object:
     """What, besides the seed and the features, decides `learn_dictionary`'s result."""
-    return storage.source_fingerprint(options.source) if options.source else options
+    return storage.source_fingerprint(options.source) if options.source else dataclasses.asdict(options)
 
 
 def merged(dictionary: Dictionary, cells: Cells, overlap: float) -> Dictionary:

@@ -62,5 +62,5 @@ def trial_of(config: Config, options: SplitOptions, folder: Path, more_layers: S
 
 def dictionary_of(config: Config, extractor: Extractor, views: Sequence[View], folder: Path) -> Dictionary:
     """The config's dictionary, which is kept in `folder` for the next run."""
-    with Workdir(folder / files.fingerprint(extractor.layer, config.concepts)[:8]).writing() as home:
+    with Workdir(folder / files.fingerprint(extractor.layer, vars(config.concepts))[:8]).writing() as home:
         return dictionary_stage(home, config, extractor, views)

@@ -10,10 +10,11 @@ import numpy as np
 
 from vcjax.config.resolving import Config
 from vcjax.data import Dataset, Example
-from vcjax.detection import evaluation
+from vcjax.detection import evaluation, photos
 from vcjax.detection.detections import Detection
-from vcjax.detection.detector import PartDetector
+from vcjax.detection.detector import Detector
 from vcjax.detection.evaluation import Ranking
+from vcjax.detection.expert import Expert
 from vcjax.errors import InputError
 from vcjax.experiments.splits import Benchmark, BenchmarkOptions
 from vcjax.features import framing
@@ -64,13 +65,16 @@ def run(config: Config, options: Options, folder: Path) -> Section:
 
     rankings: dict[str, list[list[dict[str, Ranking]]]] = collections.defaultdict(list)  # By row, seed and column.
     losses: dict[str, list[float]] = collections.defaultdict(list)
+    seen: photos.Seen = {}
     for method in options.methods:
         for seed in options.seeds:
-            for row, detector in _variants(method, benchmark.trained(method, seed), options.supporting, plan):
+            (trained,) = benchmark.trained(method, seed).experts
+            for row, expert in _variants(method, trained, options.supporting, plan, seen):
                 rankings[row].append([])
                 for column, (name, search) in zip(columns, tests, strict=True):
-                    scale = dataclasses.replace(config.scale, search=search)
-                    found = dataclasses.replace(detector, scale=scale).detect(datasets[name].examples)
+                    gaze = dataclasses.replace(expert.gaze, search=config.scale.sides if search else ())
+                    detector = Detector((dataclasses.replace(expert, gaze=gaze),))
+                    found = photos.detect(detector, datasets[name].examples, seen=None if search else seen)
                     rankings[row][-1].append(_rank(datasets[name], found))
                     log.info("%s, seed %d, %s: mAP %.1f", row, seed, column, _mean(rankings[row][-1][-1]))
                     if search:
@@ -93,21 +97,21 @@ def run(config: Config, options: Options, folder: Path) -> Section:
 
 
 def _variants(
-    name: str, detector: PartDetector, supporting: Sequence[int], plan: Plan
-) -> Iterator[tuple[str, PartDetector]]:
+    name: str, expert: Expert, supporting: Sequence[int], plan: Plan, seen: photos.Seen
+) -> Iterator[tuple[str, Expert]]:
     """The rows of one trained model. Neither the gate nor the number of voters changes what is learned.
 
     They do change the raw scores, so a changed model is calibrated afresh: the scale search compares probabilities.
     """
-    finder, method = detector.finder, detector.finder.method
+    method = expert.method
     variants = {name: method}
     if isinstance(method, Voting):
         variants = {f"{name}, {count} concepts": dataclasses.replace(method, supporting=count) for count in supporting}
     if isinstance(method, LearnedVotes):
         variants = {f"{name}, no gate": dataclasses.replace(method, gate=False), name: method}
     for row, variant in variants.items():
-        changed = dataclasses.replace(finder, method=variant, params=variant.prepare(finder.params))
-        yield row, detector if variant == method else calibrated(dataclasses.replace(detector, finder=changed), plan)
+        changed = dataclasses.replace(expert, method=variant, params=variant.prepare(expert.params))
+        yield row, expert if variant == method else calibrated(changed, plan, seen)[0]
 
 
 def _rank(dataset: Dataset, found: Sequence[Sequence[Detection]]) -> dict[str, Ranking]:

@@ -10,8 +10,9 @@ import sklearn.metrics
 from vcjax.config.resolving import Config
 from vcjax.data import Example, Photo
 from vcjax.data.example import Box
+from vcjax.detection import photos
 from vcjax.detection.detections import Detection
-from vcjax.detection.detector import PartDetector
+from vcjax.detection.detector import Detector
 from vcjax.experiments.splits import Benchmark, BenchmarkOptions
 from vcjax.geometry import boxes as box_ops
 from vcjax.report import results
@@ -49,8 +50,10 @@ def run(config: Config, options: Options, folder: Path) -> Section:
 
         model, shown = load(benchmark.workdir(method, config.seed)), results.spread(occluded)[-3:]
         section.heading(method)
-        for number, (example, found) in enumerate(zip(shown, detector.detect(shown, explain=True), strict=True)):
-            if explained := [detection for detection in found if detection.explanation]:
+        for number, (example, found) in enumerate(
+            zip(shown, photos.detect(detector, shown, explain=True), strict=True)
+        ):
+            if explained := [detection for detection in photos.checked(found) if detection.explanation]:
                 hidden = max(explained, key=lambda detection: detection.occlusion or 0)
                 section.figure(
                     f"{method}_{number}", example.photo.name, model.plot_explanation(example.photo.read(), hidden)
@@ -70,11 +73,11 @@ def run(config: Config, options: Options, folder: Path) -> Section:
     return section
 
 
-def _auroc(detector: PartDetector, examples: Sequence[Example]) -> float:
+def _auroc(detector: Detector, examples: Sequence[Example]) -> float:
     """How well `occlusion` tells hidden parts from clear ones, on the strongest detection of each."""
     pairs = [
         (part.hidden > _HIDDEN, match.occlusion)
-        for example, found in zip(examples, detector.detect(examples), strict=True)
+        for example, found in zip(examples, photos.detect(detector, examples), strict=True)
         for part in example.parts
         if part.hidden is not None and not _CLEAR <= part.hidden <= _HIDDEN
         if (match := _match(found, part.name, part.box))
@@ -82,11 +85,11 @@ def _auroc(detector: PartDetector, examples: Sequence[Example]) -> float:
     return sklearn.metrics.roc_auc_score(*zip(*pairs, strict=True)) if len({h for h, _ in pairs}) == 2 else np.nan
 
 
-def _paint_out(detector: PartDetector, examples: Sequence[Example], cells: int, rng: np.random.Generator) -> np.ndarray:
+def _paint_out(detector: Detector, examples: Sequence[Example], cells: int, rng: np.random.Generator) -> np.ndarray:
     """A detection's mean score as it is, without its support and without as many random cells; and the share of
     detections that are still called visible once their box is painted out."""
     rows = []
-    for example, found in zip(examples, detector.detect(examples, explain=True), strict=True):
+    for example, found in zip(examples, photos.detect(detector, examples, explain=True), strict=True):
         explained = [detection for detection in select(found, detector.threshold, False) if detection.explanation]
         if not explained:
             continue
@@ -95,7 +98,7 @@ def _paint_out(detector: PartDetector, examples: Sequence[Example], cells: int, 
         support, region = np.array([cue.box for cue in chosen.explanation.support[:cells]]), chosen.explanation.region
         scattered = box_ops.around(rng.uniform(region[:2], region[2:], (len(support), 2)), box_ops.sizes(support))
         painted = [_painted(example, boxes) for boxes in (support, scattered, np.array([chosen.box]))]
-        *without, itself = (_match(again, chosen.part, chosen.box) for again in detector.detect(painted))
+        *without, itself = (_match(again, chosen.part, chosen.box) for again in photos.detect(detector, painted))
         visible = itself is not None and itself.visibility == "visible"
         rows.append([chosen.score, *(match.score if match else 0 for match in without), visible])
     return np.mean(rows, axis=0) if rows else np.full(4, np.nan)

@@ -22,6 +22,7 @@ from vcjax.data import Example
 from vcjax.errors import InputError, require_range
 from vcjax.experiments.base import ExperimentOptions, drawn_vehicles
 from vcjax.methods.base import Params
+from vcjax.methods.catalog import ASKED
 from vcjax.metrics import localization
 from vcjax.report import questions as report
 from vcjax.report.page import Section
@@ -64,7 +65,7 @@ class Options(ExperimentOptions):
     def __post_init__(self) -> None:
         if not (self.methods and self.seeds):
             raise InputError("experiment.methods and experiment.seeds each need a value.")
-        if unknown := set(self.methods) - {*catalog.METHODS, _MEAN_BOX}:
+        if unknown := set(self.methods) - {*ASKED, _MEAN_BOX}:
             raise InputError(f"experiment.methods has {unknown.pop()!r}, which is not probe, aog or {_MEAN_BOX}.")
         require_range("experiment.questions", self.questions, 1, 1000)
         require_range("experiment.askable", self.askable, 0.01, 1)

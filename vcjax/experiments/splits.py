@@ -5,11 +5,11 @@ from pathlib import Path
 
 from vcjax.config.resolving import Config
 from vcjax.data import Dataset
-from vcjax.detection.detector import PartDetector
+from vcjax.detection.detector import Detector
 from vcjax.experiments.base import ExperimentOptions, drawn_vehicles
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import read_data
-from vcjax.workflows.model import open_detector
+from vcjax.workflows.opening import open_detector
 from vcjax.workflows.train import train
 
 
@@ -39,13 +39,11 @@ class Benchmark:
     def workdir(self, method: str, seed: int) -> Path:
         return self.folder / f"{method}-seed{seed}"
 
-    def trained(self, method: str, seed: int) -> PartDetector:
+    def trained(self, method: str, seed: int) -> Detector:
         source, split = self._locate(self.options.train)
         workdir = self.workdir(method, seed)
         train(source, workdir, self.config.updated({"method": method, "seed": seed, "data.split": split}).to_dict())
-        detector = open_detector(Workdir(workdir), None)[1]
-        assert isinstance(detector, PartDetector)
-        return detector
+        return open_detector(Workdir(workdir), None).detector
 
     def _locate(self, name: str) -> tuple[Path | str, str]:
         if not self.options.data:

@@ -4,6 +4,7 @@ import dataclasses
 import pkgutil
 
 from vcjax.errors import InputError
+from vcjax.methods.asked import Graph, Probe
 from vcjax.methods.base import Method
 from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.methods.linear import SingleConcept, SingleFilter, Svm
@@ -15,20 +16,25 @@ METHODS: dict[str, type[Method]] = {
     "svm": Svm,
     "single_concept": SingleConcept,
     "single_filter": SingleFilter,
+    "probe": Probe,
+    "aog": Graph,
 }
+ASKED = ("probe", "aog")  # They learn from answers, and the others from labels.
 DEFAULT = "learned_votes"
 
 
-def is_method(name: str) -> bool:
-    return name in METHODS or ":" in name
+def learns_from_labels(name: str) -> bool:
+    return (name in METHODS and name not in ASKED) or ":" in name
+
+
+def require_trainable(name: str) -> None:
+    if not learns_from_labels(name):
+        known = ", ".join(filter(learns_from_labels, METHODS))
+        raise InputError(f"train has no method {name!r}. Name one of {known}, or your own as module:Class.")
 
 
 def section(name: str) -> str:
     """The section of the config that holds a method's fields."""
-    if not is_method(name):
-        raise InputError(
-            f"train has no method {name!r}. Name one of {', '.join(METHODS)}, or your own as module:Class."
-        )
     return name if name in METHODS else "custom"
 
 

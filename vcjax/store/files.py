@@ -40,5 +40,5 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def fingerprint(*inputs: Any) -> str:
-    """A hash of plain values, and of dataclasses that hold only those."""
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=repr).encode()).hexdigest()[:32]
+    """A hash of values that JSON can hold. It refuses all others, whose `repr` might change or leave something out."""
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]

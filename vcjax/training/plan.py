@@ -61,8 +61,11 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        labels = [(e.photo.digest, e.parts, e.objects, sorted(e.labelled)) for e in (*self.training, *self.held_out)]
-        return files.fingerprint(list(self.parts.items()), labels, self.resolution, self.options)
+        labels = [
+            (e.photo.digest, [(a.name, a.box, a.ignore, a.instance) for a in e.parts + e.objects], sorted(e.labelled))
+            for e in (*self.training, *self.held_out)
+        ]
+        return files.fingerprint(list(self.parts.items()), labels, self.resolution, vars(self.options))
 
     def plain_views(self) -> list[View]:
         return [view for example in self.training for view, _ in framing.frames(example, self.resolution)]

@@ -7,6 +7,7 @@ from vcjax.asking import catalog
 from vcjax.config.fields import Overrides, flatten
 from vcjax.data import Dataset
 from vcjax.errors import InputError
+from vcjax.methods.catalog import ASKED
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
@@ -28,7 +29,7 @@ def ask(data: PathLike, workdir: PathLike, config: Overrides = None, *, oracle: 
         The loop, for answering in Python or serving with `vcjax.annotate.serving`.
     """
     home, given = Workdir(workdir), flatten(config)
-    settings = learning_config(home, given, default_method=catalog.DEFAULT, is_method=catalog.METHODS.__contains__)
+    settings = learning_config(home, given, default_method=catalog.DEFAULT, is_method=ASKED.__contains__)
     catalog.check(settings)
     dataset = read_data(data, settings.data)
     part = _choose_part(str(given.get("questions.part") or ""), dataset, settings.questions.part)

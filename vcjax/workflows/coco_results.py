@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from vcjax.data import Dataset, Example
-from vcjax.data.example import Box, Id
-from vcjax.detection.detections import Cue, Detection
+from vcjax.data.example import Id
+from vcjax.detection.detections import Cue, Detection, xywh
 from vcjax.runtime.progress import log
 
 Result = dict[str, Any]
@@ -27,25 +27,31 @@ def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> 
     result: Result = {
         "image_id": example.id,
         "category_id": ids[detection.part],
-        "bbox": _xywh(detection.box),
+        "bbox": [*xywh(detection.box)],
         "score": detection.score,
         "file_name": example.photo.name,
         "part": detection.part,
     }
     if detection.occlusion is not None:
         result |= {"occlusion": detection.occlusion, "visibility": detection.visibility}
+    if detection.point:
+        result["point"] = [*detection.point]
+    if segmentation := detection.segmentation:
+        result["segmentation"] = segmentation
+    if detection.object_bbox:
+        result |= {
+            "object_id": detection.object_id,
+            "object": detection.object,
+            "object_bbox": [*detection.object_bbox],
+        }
     if why := detection.explanation:
         result["explanation"] = {
             "support": [*map(_cue, why.support)],
             "switched_off": [*map(_cue, why.switched_off)],
-            "occluder": {"bbox": _xywh(why.region), "cells": why.occluder.astype(float).round(2).tolist()},
+            "occluder": {"bbox": [*xywh(why.region)], "cells": why.occluder.astype(float).round(2).tolist()},
         }
     return result
 
 
-def _xywh(box: Box) -> list[float]:
-    return [round(value, 2) for value in (box[0], box[1], box[2] - box[0], box[3] - box[1])]
-
-
 def _cue(cue: Cue) -> dict[str, Any]:
-    return {"concept": cue.concept, "bbox": _xywh(cue.box), "weight": round(cue.weight, 4)}
+    return {"concept": cue.concept, "bbox": [*xywh(cue.box)], "weight": round(cue.weight, 4)}

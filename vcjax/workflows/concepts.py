@@ -48,7 +48,10 @@ def learn_concepts(data: PathLike, workdir: PathLike, config: Overrides = None) 
 
         labelled = labelled_views(dataset.examples, dataset.parts, extractor, settings.train.resolution or OBJECT_SIDE)
         atlas = survey(views, extractor, dictionary, settings.concepts.border, labelled, list(dataset.parts))
-        shown = [view.photo.name for view in views], [(e.parts, sorted(e.labelled)) for e in dataset.examples]
+        labels = [
+            ([(part.name, part.box, part.ignore) for part in e.parts], sorted(e.labelled)) for e in dataset.examples
+        ]
+        shown = {"photos": [view.photo.name for view in views], "labels": labels}
         inputs = files.fingerprint(home.fingerprint(storage.STAGE), settings.concepts.border, shown)
         home.stage(_BROWSER, inputs, lambda driver: lambda folder: browser.section(atlas).write(folder))
         home.store_config(settings.to_dict())

@@ -1,16 +1,20 @@
 """`vcjax detect`."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Literal
 
 from vcjax.config.fields import Overrides
-from vcjax.detection.detections import in_groups
-from vcjax.errors import require_range
-from vcjax.runtime.progress import log
+from vcjax.config.options import DataOptions
+from vcjax.data import Dataset
+from vcjax.detection import photos
+from vcjax.errors import InputError, require_range
+from vcjax.runtime.progress import log, track
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.coco_results import Result, category_ids, to_result
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
-from vcjax.workflows.model import open_detector, select
+from vcjax.workflows.model import select
+from vcjax.workflows.opening import open_detector
 from vcjax.workflows.outputs import Outputs
 
 
@@ -41,6 +45,9 @@ def detect(
 
     Returns:
         COCO results.
+
+    Raises:
+        InputError: For a photo that cannot be read, once the others' results are written; unless `data.skip_bad`.
     """
     return list(stream(data, workdir, config, Outputs.at(out, csv, draw), min_score, visible_only, explain))
 
@@ -57,18 +64,38 @@ def stream(
     """`detect`, keeping nothing. The files take their place once it is exhausted."""
     if min_score != "auto":
         require_range("The least score", min_score, 0, 1)
-    settings, detector = open_detector(Workdir(workdir), config)
-    dataset = read_data(data, settings.data)
-    ids = category_ids(dataset, detector.parts)
+    opened = open_detector(Workdir(workdir), config)
+    detector, options = opened.detector, opened.config.data
+    dataset, faults = _read_what_can_be(data, options)
+    ids = category_ids(dataset, {name: part.id for name, part in detector.parts.items()})
     least = detector.threshold if min_score == "auto" else min_score
     total = confident = 0
     with outputs.writing(dataset.examples, [*detector.parts]) as write:
         announce_device()
-        for group in in_groups(detector, dataset.examples, explain=explain):
-            for example, found in zip(*group, strict=True):
-                found = select(found, least, visible_only)
-                results = [to_result(example, detection, ids) for detection in found]
-                write(example, results, select(found, least or detector.threshold, False))
-                total, confident = total + len(found), confident + len(select(found, detector.threshold, False))
-                yield from results
+        outcomes = photos.outcomes(detector, dataset.examples, explain=explain)
+        for example, found in track(outcomes, "Detecting", len(dataset.examples)):
+            if isinstance(found, InputError):
+                faults.append(str(found))
+                continue
+            found = select(found, least, visible_only)
+            results = [to_result(example, detection, ids) for detection in found]
+            write(example, results, select(found, least or detector.threshold, False))
+            total, confident = total + len(found), confident + len(select(found, detector.threshold, False))
+            yield from results
     log.info("%d detections, of which %d reach the threshold of %.2f.", total, confident, detector.threshold)
+    if faults and not options.skip_bad:
+        raise InputError("\n".join([*faults, "The results leave that out, and hold all the rest."]))
+    for fault in faults:
+        log.warning("Skipped: %s", fault)
+
+
+def _read_what_can_be(data: PathLike, options: DataOptions) -> tuple[Dataset, list[str]]:
+    """DATA, and why any of it cannot be read."""
+    try:
+        return read_data(data, options), []
+    except InputError as error:
+        try:
+            rest = read_data(data, dataclasses.replace(options, skip_bad=True), quiet=True)
+        except InputError:
+            raise error from None
+        return rest, [*rest.skipped] or [str(error)]

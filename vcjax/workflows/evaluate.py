@@ -3,14 +3,15 @@
 import uuid
 
 from vcjax.config.fields import Overrides
-from vcjax.detection import evaluation
+from vcjax.detection import evaluation, photos
 from vcjax.detection.evaluation import Evaluation
 from vcjax.errors import InputError
 from vcjax.report import page, results
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
-from vcjax.workflows.model import concept_patches, open_detector, select
+from vcjax.workflows.model import select
+from vcjax.workflows.opening import open_detector
 
 
 def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evaluation:
@@ -19,8 +20,8 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     The arguments are those of `detect`. A labelled part that the model does not know scores 0.
     """
     home = Workdir(workdir)
-    settings, detector = open_detector(home, config)
-    dataset = read_data(data, settings.data)
+    opened = open_detector(home, config)
+    detector, dataset = opened.detector, read_data(data, opened.config.data)
     examples = [example for example in dataset.examples if example.labelled]
     labelled = {part.name for example in examples for part in example.parts if not part.ignore}
     if labelled.isdisjoint(detector.parts):
@@ -39,14 +40,14 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     with home.writing():
         announce_device()
         parts = [*detector.parts, *unknown]
-        rankings = evaluation.measure(detector, examples, parts)
+        rankings = evaluation.rank(examples, photos.detect(detector, examples), parts)
         section = page.Section(f"Evaluation on {dataset.source}")
         for warning in warnings:
             section.text(warning, warning=True)
         results.add_scores(section, examples, rankings, detector.threshold)
         shown = results.spread(examples)
-        found = [select(own, detector.threshold, False) for own in detector.detect(shown, explain=True)]
-        results.add_pictures(section, shown, found, parts, concept_patches(home, detector))
+        found = [select(own, detector.threshold, False) for own in photos.detect(detector, shown, explain=True)]
+        results.add_pictures(section, shown, found, parts, opened.patches)
         home.stage("evaluation", uuid.uuid4().hex, lambda driver: section.write)
         page.publish(home)
     return evaluation.summarise(examples, rankings)

@@ -8,6 +8,7 @@ from vcjax import data
 from vcjax.config.fields import Overrides, flatten
 from vcjax.config.options import DataOptions
 from vcjax.config.resolving import Config, resolve
+from vcjax.errors import InputError
 from vcjax.runtime import devices
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
@@ -42,11 +43,18 @@ def learning_config(
     return dataclasses.replace(config, method=config.method or default_method)
 
 
-def read_data(source: PathLike, options: DataOptions) -> data.Dataset:
+def read_data(source: PathLike | data.Dataset, options: DataOptions, *, quiet: bool = False) -> data.Dataset:
     """Reads DATA, and says what was left out of it."""
+    if isinstance(source, data.Dataset):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"data must be a path or a Dataset, not {type(source).__name__}. "
+            "For photos in memory, use `vcjax.load(workdir).detect_all(photos)`."
+        )
     dataset = data.load(source, **dataclasses.asdict(options))
     log.info("Read %d photos from %s (%s).", len(dataset.examples), dataset.source, dataset.form)
-    for kind, sentences in (("Note", dataset.notes), ("Skipped", dataset.skipped)):
+    for kind, sentences in (("Note", dataset.notes), ("Skipped", () if quiet else dataset.skipped)):
         for sentence in sentences[:_NOTES_SHOWN]:
             log.warning("%s: %s", kind, sentence)
         if len(sentences) > _NOTES_SHOWN:

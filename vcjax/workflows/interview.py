@@ -1,19 +1,21 @@
 """The question loop in a workdir, for use from Python."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vcjax import data
 from vcjax.asking import answers, catalog, export, storage
 from vcjax.asking.answers import Answer, AnswerStore, Kind
-from vcjax.asking.detection import saved_description
 from vcjax.asking.graph_learner import GraphLearner
 from vcjax.asking.learner import Learner
 from vcjax.asking.loop import Question, QuestionLoop
 from vcjax.asking.oracle import Oracle
 from vcjax.asking.pool import Subject, make_pool, with_answered
 from vcjax.config.resolving import Config, resolve
+from vcjax.data.example import Box
+from vcjax.detection import storage as experts
 from vcjax.errors import InputError
 from vcjax.report import interview as pictures
 from vcjax.report import page
@@ -67,13 +69,10 @@ class Interview(QuestionLoop):
         if not self.history().revision:
             return
         self._claim()
-        inputs = storage.inputs_of(self.history().revision, self._store.origin(self.part))
-        model, questions, name = self.model(), self.questions(), storage.stage_name(self.part)
-        checksum = self._extractor.backbone.checksum
+        questions = self.questions()
+        predictions = {question.key: question.boxes for question in questions if not question.answer}
 
-        def write(folder: Path) -> None:
-            assert model is not None
-            storage.save(folder, model, inputs, checksum, [question for question in questions if not question.answer])
+        def describe(folder: Path) -> None:
             section = pictures.describe(self.part, self._config, [q for q in questions if export.is_in_place(q.photo)])
             if isinstance(self._learner, GraphLearner):
                 shown = next((question for question in questions if not question.answer), questions[0])
@@ -82,11 +81,7 @@ class Interview(QuestionLoop):
             section.write(folder)
 
         with self._workdir.writing() as home:
-            if model is None:
-                home.discard(name)
-            else:
-                fingerprint = files.fingerprint(inputs, checksum, list(self._indices))
-                home.stage(name, fingerprint, lambda driver: write, outdates=["evaluation"])
+            self._store_model(predictions, describe)
             page.publish(home)
             self.export(home.path / LABELS)
 
@@ -97,8 +92,8 @@ class Interview(QuestionLoop):
             if part == self.part:
                 predictions = {question.key: question.boxes for question in self.questions() if not question.answer}
             else:
-                saved = saved_description(self._workdir, self._store, part)
-                predictions = dict(saved.predictions) if saved else {}  # type: ignore[arg-type]
+                saved = storage.current(self._workdir, self._store, part)
+                predictions = saved["predictions"] if saved else {}
             whole = (self._config if part == self.part else resolve(self._store.origin(part)[1])).scale.search
             parts[part] = export.Knowledge(self._store.history(part).latest, predictions, whole)
         target = Path(path).expanduser().resolve()
@@ -122,6 +117,28 @@ class Interview(QuestionLoop):
     def _before_change(self) -> None:
         if not self._claimed:
             self._claim()
+
+    def _after_change(self) -> None:
+        """Keeps the model up with the answers, so that opening it never has to learn, even after a crash."""
+        with contextlib.suppress(InputError, OSError), self._workdir.writing():  # The answer is safe; `save` will tell.
+            self._store_model({}, None)
+
+    def _store_model(self, predictions: dict[str, tuple[Box, ...]], describe: Callable[[Path], None] | None) -> None:
+        history, model, name = self.history(), self.model(), storage.stage_name(self.part)
+        if model is None:
+            self._workdir.discard(name)
+            return
+        inputs = storage.inputs_of(history.revision, self._store.origin(self.part))
+        expert = catalog.make_expert(self._config, self._extractor, model, storage.photos_of(history))
+
+        def write(folder: Path) -> None:
+            experts.save(folder, self._config, expert, model, inputs=inputs, predictions=predictions)
+            if describe:
+                describe(folder)
+
+        pool = list(self._indices) if describe else None
+        fingerprint = files.fingerprint({"answers": inputs, "weights": expert.backbone.checksum, "pool": pool})
+        self._workdir.stage(name, fingerprint, lambda driver: write, outdates=["evaluation"])
 
     def _claim(self) -> None:
         """From now on `detect` uses the answers' models, even if this process is killed before it saves."""

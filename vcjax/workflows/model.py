@@ -1,76 +1,54 @@
 """A workdir's model, for use from Python."""
 
-import functools
+import numbers
 import os
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from vcjax.config.fields import Overrides, flatten
-from vcjax.config.resolving import Config, resolve
+from vcjax.config.fields import Overrides
 from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
-from vcjax.detection import storage
-from vcjax.detection.detections import Detection, Detector
-from vcjax.detection.detector import PartDetector
+from vcjax.data.photo import ImageLike
+from vcjax.detection import photos
+from vcjax.detection.detections import Detection
+from vcjax.detection.detector import Detector
 from vcjax.errors import InputError, require_range
+from vcjax.geometry import boxes as box_ops
 from vcjax.methods.voting import Voting
 from vcjax.store.workdir import Workdir
 from vcjax.voting import evidence
 from vcjax.workflows.inputs import PathLike
+from vcjax.workflows.opening import Opened, open_detector
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ImageLike = PathLike | Image.Image | np.ndarray
-
-_DETECTION_FIELDS = ("data.", "scale.", "backbone.weights", "backbone.precision")
-
-
-def open_detector(workdir: Workdir, overrides: Overrides) -> tuple[Config, Detector]:
-    """The workdir's detector. Nothing is retrained, so a field that decides training cannot be changed."""
-    command, latest = workdir.detector()
-    folder = workdir.folder("model") if command == "train" else None
-    free = {field: value for field, value in flatten(latest).items() if field.startswith(_DETECTION_FIELDS[:2])}
-    trained = resolve(storage.describe(folder)["config"] if folder else latest, free)
-    # A split is one of the training data's, and may not exist in this data.
-    config = trained.updated({"data.split": ""}).updated(overrides)
-    before, after = flatten(trained.to_dict()), flatten(config.to_dict())
-    for field, value in before.items():
-        if after.get(field) != value and not field.startswith(_DETECTION_FIELDS):
-            raise InputError(
-                f"The model in {workdir.path} was trained with {field}={value!r}. "
-                f"To change that, run `vcjax {command}` again."
-            )
-    if folder:
-        return config, storage.load(folder, config)
-    from vcjax.asking.detection import load_detector  # The question loop is slow to import.
-
-    return config, load_detector(workdir, config)
-
-
-def concept_patches(workdir: Workdir, detector: Detector) -> np.ndarray | None:
-    from vcjax.dictionaries import exemplars  # It imports SciPy, which plain detection does without.
-
-    folder = workdir.folder("model") if isinstance(detector, PartDetector) else None
-    return exemplars.load(folder) if folder else None
-
 
 def load(workdir: PathLike, config: Overrides = None) -> "Model":
     """Opens the model that `train` or `ask` left in a workdir. `config` may set `scale` and `backbone.weights`."""
-    home = Workdir(workdir)
-    return Model(home, open_detector(home, config)[1])
+    return Model(open_detector(Workdir(workdir), config))
 
 
 class Model:
     """Detects, explains and plots. Get one from `vcjax.load`.
 
-    An image is a path, a Pillow image, or a uint8 array of shape (height, width, 3).
+    An image is a path, the bytes of an image file, an open file, a Pillow image, or a uint8 array of shape
+    (height, width, 3). Detection writes nothing to disk.
     """
 
-    def __init__(self, workdir: Workdir, detector: Detector) -> None:
-        self._workdir, self._detector = workdir, detector
+    def __init__(self, opened: Opened) -> None:
+        self._opened, self._detector = opened, opened.detector
+
+    @property
+    def detector(self) -> Detector:
+        """The model as a pytree and a pure function of a uint8 batch, for `jit`, `vmap` and `jax.export`.
+
+        It sees each photo whole and at one scale, so it ignores `scale.search`.
+        """
+        return self._detector
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -97,48 +75,81 @@ class Model:
             min_score: Leaves out weaker detections. By default it is `threshold`.
             visible_only: Leaves out those that are partly hidden or inferred.
         """
-        found = self._detector.detect([_example(image, object_box)])[0]
-        return select(found, self.threshold if min_score is None else min_score, visible_only)
+        return select(self._find(image, object_box), self._least(min_score), visible_only)
+
+    def detect_all(
+        self, images: Iterable[ImageLike] | np.ndarray, *, min_score: float | None = None, visible_only: bool = False
+    ) -> Iterator[list[Detection]]:
+        """What `detect` gives for each of any number of images, lazily and in order. It reads a few ahead."""
+        single = isinstance(images, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(images, "read")
+        if single or getattr(images, "ndim", 4) not in (1, 4) or not isinstance(images, Iterable):
+            raise InputError("detect_all takes an iterable of images, or a 4-D array. For one image, use `detect`.")
+        least, faults = self._least(min_score), []
+
+        def examples() -> Iterator[Example]:
+            try:
+                yield from (Example(1, Photo.of(image)) for image in images)
+            except InputError as error:
+                faults.append(error)  # The images before it come first.
+
+        def found() -> Iterator[list[Detection]]:
+            for _, outcome in photos.outcomes(self._detector, examples()):
+                yield select(photos.checked(outcome), least, visible_only)
+            if faults:
+                raise faults[0]
+
+        return found()
 
     def explain(self, image: ImageLike, *, object_box: Box | None = None) -> list[Detection]:
         """Like `detect`, with each detection's `explanation`, if the method gives them."""
-        return select(self._detector.detect([_example(image, object_box)], explain=True)[0], self.threshold, False)
+        return select(self._find(image, object_box, explain=True), self.threshold, False)
 
     def plot(self, image: ImageLike, detections: list[Detection] | None = None) -> Image.Image:
         """The image, with `detections` drawn on it; by default those of `detect`."""
         from vcjax.report import drawing  # Here and below: matplotlib is slow to import.
 
-        found = self.detect(image) if detections is None else detections
-        return drawing.draw_detections(_photo(image).read(), found, self.parts)
+        pixels = Photo.of(image).read()
+        return drawing.draw_detections(pixels, self.detect(pixels) if detections is None else detections, self.parts)
 
     def plot_explanation(self, image: ImageLike, detection: Detection) -> "Figure":
         """Shows what voted for one of the detections of `explain`, and what was switched off (Figs. 13 and 15)."""
         from vcjax.report import explanations
 
-        if detection.explanation is None or self._patches is None:
+        if detection.explanation is None or self._opened.patches is None:
             raise InputError("This detection has no explanation. `explain` gives them for voting and learned_votes.")
-        return explanations.plot_explanation(_photo(image).read(), detection, self._patches)
+        return explanations.plot_explanation(Photo.of(image).read(), detection, self._opened.patches)
 
     def plot_evidence(self, part: str, concept: int | None = None) -> "Figure":
         """Fig. 14 for a part of a `voting` model and any concept; by default its best supporter."""
         from vcjax.report import explanations
 
-        detector = self._detector
-        if not (isinstance(detector, PartDetector) and isinstance(method := detector.finder.method, Voting)):
-            raise InputError("Only method=voting has offset maps and likelihood ratios.")
         if part not in self.parts:
             raise InputError(f"The model has no part {part!r}. Its parts are {', '.join(self.parts)}.")
-        params, index = detector.finder.params, self.parts.index(part)
+        expert = next(expert for expert in self._detector.experts if part in (own.name for own in expert.parts))
+        if not isinstance(method := expert.method, Voting):
+            raise InputError("Only method=voting has offset maps and likelihood ratios.")
+        params, index = expert.params, [own.name for own in expert.parts].index(part)
         concept = int(params["voters"].concepts[index, 0]) if concept is None else concept
-        require_range("concept", concept, 0, len(detector.finder.dictionary) - 1)
+        require_range("concept", concept, 0, len(expert.dictionary) - 1)
         frequency, target, reference = (params[name][index, concept] for name in ("frequency", "target", "reference"))
         ratio = evidence.log_ratio(target, reference, epsilon=method.epsilon)
         curves = map(np.asarray, (frequency, target, reference, ratio))
         return explanations.plot_pair(f"Concept {concept} and {part}", *curves)
 
-    @functools.cached_property
-    def _patches(self) -> np.ndarray | None:
-        return concept_patches(self._workdir, self._detector)
+    def _least(self, min_score: float | None) -> float:
+        if not isinstance(min_score, numbers.Real | None):
+            raise InputError(f"min_score must be a number, or None for the threshold, not {min_score!r}.")
+        return self.threshold if min_score is None else min_score
+
+    def _find(self, image: ImageLike, object_box: Box | None, *, explain: bool = False) -> list[Detection]:
+        objects = () if object_box is None else (Label("object", _corners(object_box), instance=0),)
+        example = Example(1, Photo.of(image), objects=objects)
+        ((_, outcome),) = photos.outcomes(self._detector, [example], explain=explain)
+        found = photos.checked(outcome)
+        if objects and any(expert.gaze.shape == "scene" for expert in self._detector.experts):
+            shared = box_ops.intersection(np.reshape([d.box for d in found], (-1, 4)), np.array([objects[0].box]))[:, 0]
+            return [d for d, area in zip(found, shared, strict=True) if 2 * area > box_ops.area(np.array(d.box))]
+        return found
 
 
 def select(detections: list[Detection], min_score: float, visible_only: bool) -> list[Detection]:
@@ -147,12 +158,11 @@ def select(detections: list[Detection], min_score: float, visible_only: bool) ->
     return [d for d in detections if d.score >= min_score and (not visible_only or d.visibility == "visible")]
 
 
-def _photo(image: ImageLike) -> Photo:
-    return Photo.from_path(image) if isinstance(image, str | os.PathLike) else Photo.from_array(image)
-
-
-def _example(image: ImageLike, object_box: Box | None) -> Example:
-    if object_box is not None and not (object_box[0] < object_box[2] and object_box[1] < object_box[3]):
-        raise InputError(f"object_box is corners (x0, y0, x1, y1), and {object_box} has no area.")
-    objects = () if object_box is None else (Label("object", tuple(object_box), instance=0),)  # type: ignore[arg-type]
-    return Example(1, _photo(image), objects=objects)
+def _corners(box: Box) -> Box:
+    try:
+        x0, y0, x1, y1 = map(float, box)
+    except (TypeError, ValueError):
+        raise InputError(f"object_box is four numbers, the corners (x0, y0, x1, y1), not {box!r}.") from None
+    if not (x0 < x1 and y0 < y1):
+        raise InputError(f"object_box is corners (x0, y0, x1, y1), and {box} has no area.")
+    return x0, y0, x1, y1

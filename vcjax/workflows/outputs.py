@@ -85,10 +85,10 @@ def _table(path: Path) -> Iterator[Write]:
 def _pictures(folder: Path, examples: Sequence[Example], parts: Sequence[str]) -> Iterator[Write]:
     from vcjax.report.drawing import draw_detections  # matplotlib is slow to import.
 
-    paths = iter(_picture_paths(folder, examples))
+    paths = dict(zip(map(id, examples), _picture_paths(folder, examples), strict=True))
 
     def write(example: Example, results: list[Result], shown: list[Detection]) -> None:
-        with files.replacing(next(paths), durable=False) as file:
+        with files.replacing(paths[id(example)], durable=False) as file:
             draw_detections(example.photo.read(), shown, parts).save(file, "JPEG", quality=90, comment=_SIGNATURE)
 
     yield write

@@ -16,7 +16,7 @@ from vcjax.report import page, results
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
-from vcjax.training.fitting import Training
+from vcjax.training.fitting import Training, calibrated
 from vcjax.training.plan import Plan
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
 
@@ -35,7 +35,8 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
         Its scores on the photos that it held out.
     """
     home = Workdir(workdir)
-    settings = learning_config(home, config, default_method=catalog.DEFAULT, is_method=catalog.is_method)
+    settings = learning_config(home, config, default_method=catalog.DEFAULT, is_method=catalog.learns_from_labels)
+    catalog.require_trainable(settings.method)
     method = settings.detection_method
     plan = Plan.make(read_data(data, settings.data), settings.train)
     with home.writing():
@@ -58,20 +59,21 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
 
 def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callable[[Path], None]:
     config, plan = training.config, training.plan
-    detector, params = training.fit(dictionary, driver)
-    rankings = evaluation.measure(detector, plan.held_out, plan.parts)
+    expert, params = training.fit(dictionary, driver)
+    expert, found = calibrated(expert, plan)
+    rankings, threshold = evaluation.rank(plan.held_out, found, plan.parts), expert.calibration.threshold
     shown = results.spread(plan.held_out)
-    found = [[d for d in own if d.score >= detector.threshold] for own in detector.detect(shown)]
+    found = [[d for d in found[plan.held_out.index(example)] if d.score >= threshold] for example in shown]
 
     def write(folder: Path) -> None:
-        storage.save(folder, config, detector, params)
+        storage.save(folder, config, expert, params)
         shutil.copy(dictionary / exemplars.FILE, folder)
         section = page.Section("Training, scored on held-out photos")
         section.text(
             f"{config.method} on {config.backbone.name} ({training.extractor.layer}), learned from "
             f"{len(plan.training)} photos at a short side of {plan.resolution} pixels."
         )
-        results.add_scores(section, plan.held_out, rankings, detector.threshold)
+        results.add_scores(section, plan.held_out, rankings, threshold)
         if shown:
             results.add_pictures(section, shown, found, list(plan.parts), None)
         section.write(folder)
