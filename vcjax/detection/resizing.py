@@ -9,6 +9,8 @@ _BITS = 22  # Of Pillow's fixed-point weights.
 
 
 def resize(images: UInt8[Array, "n height width 3"], size: tuple[int, int]) -> UInt8[Array, "n _height _width 3"]:
+    if images.shape[1] - size[0] > max(2 * (images.shape[2] - size[1]), 0):  # The order matters to the rounding.
+        return _along(_along(images, 1, size[0]), 2, size[1])
     return _along(_along(images, 2, size[1]), 1, size[0])
 
 
