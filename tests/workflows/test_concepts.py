@@ -1,6 +1,7 @@
 """`vcjax concepts` from end to end, and its page in a real browser."""
 
 import dataclasses
+import functools
 import json
 import shutil
 
@@ -11,7 +12,7 @@ from selenium.webdriver.support.select import Select
 
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
-from tests.browser import browser, console_errors, wait_until  # noqa: F401
+from tests.browser import browser, console_errors, viewport, wait_until  # noqa: F401
 from vcjax import cli
 from vcjax.config.resolving import resolve
 from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
@@ -44,7 +45,9 @@ def run(tmp_path_factory, vehicles_data, config):
 
 @pytest.fixture
 def page(browser, run):  # noqa: F811
+    browser.get("about:blank")
     browser.get((run[0] / "report.html").as_uri())
+    wait_until(browser, lambda: cards(browser))
     yield browser
     assert console_errors(browser) == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
@@ -63,7 +66,8 @@ def test_unlabelled_photos_give_the_same_dictionary_and_a_page(run, vehicles_dat
     workdir = shutil.copytree(run[0], tmp_path / "workdir")
     before = sorted(workdir.glob("concepts-*"))
     assert cli.main(["concepts", str(tmp_path / "photos"), "--workdir", str(workdir)]) == 0
-    assert f"{COUNT} concepts" in capsys.readouterr().out
+    printed, cells = capsys.readouterr().out, sum(cover.concepts.size for cover in run[1].covers)
+    assert f"{COUNT} concepts" in printed and f"saw {cells:,} cells, and clustered 1,200 of them" in printed
     assert sorted(workdir.glob("concepts-*")) == before
     assert 'data-name="part">' in (run[0] / "report.html").read_text()
     assert 'data-name="part">' not in (workdir / "report.html").read_text()
@@ -111,7 +115,7 @@ def test_the_page_sorts_and_filters(page, run):
 
     assert descends(atlas.objectness)
     for order, values in (("size", atlas.sizes), ("tightness", atlas.tightness), ("precision", atlas.parts.best)):
-        Select(find(page, "[data-name=order]")).select_by_value(order)
+        Select(find(page, "[name=order]")).select_by_value(order)
         assert descends(values)
     find(page, "[data-name=search]").send_keys("3, 11")
     assert sorted(cards(page)) == [3, 11]
@@ -135,7 +139,7 @@ def test_a_click_or_an_arrow_selects_a_concept_and_its_pictures_decode(page, run
 def test_a_click_on_a_photo_selects_the_concept_there_and_names_stay_text(page, run):
     assert ODD_PART in [option.text for option in Select(find(page, "[data-name=part]")).options]
     find(page, ".tabs [value=photos]").click()
-    find(page, "[data-name=search]").send_keys("<b>")
+    find(page, "[name=file]").send_keys("<b>")
     wait_until(page, lambda: page.find_elements("css selector", ".photos canvas"))
     assert find(page, ".photos figcaption").get_attribute("textContent") == ODD_PHOTO
     (concepts,) = (cover.concepts for cover in run[1].covers if cover.view.photo.name == ODD_PHOTO)
@@ -144,3 +148,42 @@ def test_a_click_on_a_photo_selects_the_concept_there_and_names_stay_text(page, 
         y, x = ((np.array([row, column]) + 0.5) / concepts.shape - 0.5) * (canvas.size["height"], canvas.size["width"])
         ActionChains(page, duration=0).move_to_element_with_offset(canvas, int(x), int(y)).click().perform()
         assert find(page, ".detail h3").text == f"Concept {concepts[row, column]}"
+
+
+def test_find_lists_only_concepts_that_detect_a_part_and_says_what_it_does_not_know(page, run):
+    wheel = run[1].parts.precisions[:, run[1].parts.names.index("wheel")]
+    find(page, "[name=search]").send_keys("Wheel, 99")
+    assert sorted(cards(page)) == np.flatnonzero(wheel >= wheel.max() / 2).tolist()
+    assert find(page, ".cards .soft").text == f"AP {100 * wheel[cards(page)[0]]:.0f} · wheel"
+    assert find(page, ".detail h3").text == f"Concept {cards(page)[0]}"
+    assert "No concept or part is called “99”. Concepts are numbered 0 to 11." in find(page, ".count").text
+
+
+def test_a_concept_lights_up_on_photos_and_back_or_a_reload_keeps_the_state(page, run):
+    find(page, "[name=search]").send_keys("3 5")
+    find(page, ".card[value='5']").click()
+    find(page, "[data-name=light]").click()
+    covers = [cover for cover in run[1].covers if (cover.concepts == 5).any()]
+    most = max(covers, key=lambda cover: (cover.concepts == 5).mean())
+    opacity_of_cells = """const canvas = document.querySelector(".photos canvas"), side = canvas?.width / arguments[1];
+        const at = (row, column) => canvas.getContext("2d").getImageData(side * column, side * row, 1, 1).data[3];
+        return canvas && arguments[0].map(([row, column]) => at(row + 0.5, column + 0.5));"""
+    for _ in range(2):
+        cells = [*np.ndindex(most.concepts.shape)], most.concepts.shape[1]
+        opacity = wait_until(page, functools.partial(page.execute_script, opacity_of_cells, *cells))
+        np.testing.assert_array_equal(np.equal(opacity, 0), most.concepts.ravel() == 5)
+        assert find(page, ".count").text.startswith(f"{len(covers)} of 12 pictures")
+        page.refresh()
+    page.back()
+    wait_until(page, lambda: sorted(cards(page)) == [3, 5])
+    assert (find(page, "[name=search]").get_attribute("value"), find(page, ".detail h3").text) == ("3 5", "Concept 5")
+
+
+def test_in_a_narrow_window_the_panel_fills_the_screen_until_back(page):
+    with viewport(page, 390, 700):
+        assert not find(page, ".detail").is_displayed()
+        find(page, ".cards .card").click()
+        assert find(page, ".detail").size["height"] == 700
+        page.back()
+        wait_until(page, lambda: not find(page, ".detail").is_displayed())
+        assert page.execute_script("return document.documentElement.scrollWidth") <= 390

@@ -52,4 +52,4 @@ def widget(loop: QuestionLoop, *, height: int = 640) -> Any:
 def _whole_page() -> str:
     page, style = ((_STATIC / name).read_text("utf-8") for name in ("index.html", "style.css"))
     page = page.replace('<link rel="stylesheet" href="/static/style.css">', f"<style>{style}</style>")
-    return page.replace('<script type="module" src="/static/page.js"></script>', scripts.inline(_STATIC, "page.js"))
+    return page.replace('<script type="module" src="/static/page.js"></script>', scripts.inline(_STATIC / "page.js"))

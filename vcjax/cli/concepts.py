@@ -13,4 +13,6 @@ def run(args: argparse.Namespace) -> None:
 
     atlas = learn_concepts(args.data, args.workdir, flags.overrides(args))
     print(f"{len(atlas.dictionary)} concepts of {atlas.backbone}, in {atlas.views} pictures.")
+    used = f"clustered {atlas.clustered:,} of them" if atlas.clustered else "took the concepts from concepts.source"
+    print(f"It saw {atlas.cells:,} cells, and {used}.")
     printing.print_report(args.workdir)

@@ -66,6 +66,8 @@ class Atlas:
         curve: How many concepts fire at each threshold (Fig. 16).
         covers: The concepts of up to 400 pictures.
         parts: How well each concept detects each part, on up to 500 pictures. None if there are no labels.
+        cells: How many cells the pictures have.
+        clustered: How many of them the dictionary was learned from: 0 if it came from another run.
     """
 
     dictionary: Dictionary
@@ -84,6 +86,8 @@ class Atlas:
     curve: codes.FiringCurve
     covers: tuple[Cover, ...]
     parts: scoring.PartScores | None
+    cells: int = 0
+    clustered: int = 0
 
 
 def survey(
@@ -129,4 +133,5 @@ def survey(
         curve=counted.curve,
         covers=tuple(covers),
         parts=scoring.score_concepts(labelled, extractor, dictionary, parts) if labelled else None,
+        cells=int(counted.cells.sum()),
     )

@@ -1,5 +1,6 @@
 """`vcjax concepts`."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from vcjax.config.resolving import Config
 from vcjax.data import Dataset
 from vcjax.dictionaries import learning, storage
 from vcjax.dictionaries.atlas import Atlas, survey
+from vcjax.dictionaries.sampling import Cells
 from vcjax.features import framing
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import OBJECT_SIDE, View
@@ -48,10 +50,13 @@ def learn_concepts(data: PathLike, workdir: PathLike, config: Overrides = None) 
 
         labelled = labelled_views(dataset.examples, dataset.parts, extractor, settings.train.resolution or OBJECT_SIDE)
         atlas = survey(views, extractor, dictionary, settings.concepts.border, labelled, list(dataset.parts))
+        if not settings.concepts.source:
+            cells = Cells(settings.seed, extractor, views, settings.concepts)
+            atlas = dataclasses.replace(atlas, clustered=cells.count)
         labels = [
             ([(part.name, part.box, part.ignore) for part in e.parts], sorted(e.labelled)) for e in dataset.examples
         ]
-        shown = {"photos": [view.photo.name for view in views], "labels": labels}
+        shown = {"photos": [view.photo.name for view in views], "labels": labels, "edition": browser.EDITION}
         inputs = files.fingerprint(home.fingerprint(storage.STAGE), settings.concepts.border, shown)
         home.stage(_BROWSER, inputs, lambda driver: lambda folder: browser.section(atlas).write(folder))
         home.store_config(settings.to_dict())

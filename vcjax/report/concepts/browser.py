@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -13,10 +14,11 @@ from PIL import Image
 from vcjax.dictionaries import responses
 from vcjax.dictionaries.atlas import MOST_SCORED, Atlas, Cover
 from vcjax.features import batching
-from vcjax.report import page
+from vcjax.report import page, scripts
 from vcjax.report.concepts import colors, figures
 from vcjax.runtime.progress import track
 
+EDITION = 2  # Of the page. One that a workdir holds is drawn again if it is older.
 _COVER_PIXELS = 384
 _FILTER_PATCHES = 4
 _NEIGHBOURS = 6
@@ -55,7 +57,13 @@ def _render(atlas: Atlas) -> str:
     firings = np.interp(threshold, atlas.curve.thresholds, atlas.curve.mean_firings)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     return pages.get_template("browser.html").render(
-        atlas=atlas, most_scored=MOST_SCORED, parts=parts, contents=contents, firings=firings, curve=_url(curve, "png")
+        atlas=atlas,
+        most_scored=MOST_SCORED,
+        parts=parts,
+        contents=contents,
+        firings=firings,
+        curve=_url(curve, "png"),
+        script=scripts.inline(Path(__file__).with_suffix(".js"), "concepts"),
     )
 
 

@@ -1,0 +1,35 @@
+// The card of a concept, and that of a photo.
+import { lazy, make, percent } from "../static/dom.js";
+import { cover, paintPlaces, swatch } from "./pictures.js";
+
+/** Its last span is left for a remark. */
+export function conceptCard(concept, select) {
+  const [image, places] = [make("img", { alt: "" }), make("canvas", { width: 3, height: 2, title: "Where it fires" })];
+  const title = make("span", {}, swatch(concept), make("b", {}, `${concept.id}`), ` · ${percent(concept.size, 2)}`);
+  const card = make(
+    "button",
+    { className: "card", value: concept.id, onclick: () => select(concept.id) },
+    make("span", { className: "sheet" }, image),
+    make("span", { className: "caption" }, title, places, make("span", { className: "soft" })),
+  );
+  return lazy(card, () => {
+    image.src = concept.patches;
+    paintPlaces(places, concept);
+  });
+}
+
+/** Its size is known before it is filled, so that Back returns to the same place on the page. */
+export function photoCard(photo, lit, select) {
+  const aspect = photo.columns / photo.rows;
+  const frame = make("div", { style: `aspect-ratio: ${aspect}` });
+  const caption = make("figcaption", { className: "caption" }, make("span", { title: photo.name }, photo.name));
+  const under = ({ offsetX, offsetY }) => {
+    const index = (offset, length, cells) => Math.max(0, Math.min(cells - 1, Math.floor((offset / length) * cells)));
+    const row = index(offsetY, frame.clientHeight, photo.rows);
+    return photo.cells[row * photo.columns + index(offsetX, frame.clientWidth, photo.columns)];
+  };
+  frame.onclick = (event) => select(under(event));
+  frame.onmousemove = (event) => (frame.title = `Concept ${under(event)}`);
+  const card = make("figure", { className: "card", style: `flex: ${aspect} 1 ${140 * aspect}px` }, frame, caption);
+  return lazy(card, () => frame.replaceChildren(cover(photo, lit)));
+}
