@@ -1,4 +1,4 @@
-"""Score a model on labelled photos: AP for each part, and last their mean."""
+"""Score a model on labelled photos: AP for each part, IoU for masks and PCK for points, and last mAP."""
 
 import argparse
 

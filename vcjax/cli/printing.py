@@ -8,10 +8,16 @@ if TYPE_CHECKING:
     from vcjax.detection.evaluation import Evaluation
 
 
-def print_scores(evaluation: "Evaluation") -> None:
-    if evaluation.average_precision:
-        print_table([[part, f"{value:.1f}"] for part, value in evaluation.average_precision.items()])
-        print(f"mAP {evaluation.mean_average_precision:.1f}")
+def print_scores(scores: "Evaluation") -> None:
+    """A row for each part, under a heading if there is more than AP, and then the means. mAP is last."""
+    from vcjax.detection import evaluation
+
+    columns = evaluation.columns(scores)
+    parts = dict.fromkeys(part for column in columns.values() for part in column)
+    rows = [[part, *(f"{own[part]:.1f}" if part in own else "-" for own in columns.values())] for part in parts]
+    print_table([["part", *columns], *rows] if len(columns) > 1 else rows)
+    for name, value in evaluation.means(scores).items():
+        print(f"{name} {value:.1f}")
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

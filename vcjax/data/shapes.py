@@ -31,15 +31,16 @@ class Outline:
 
     def __call__(self) -> np.ndarray:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools under NumPy 2
-            return mask.decode(self._packed()).astype(bool)
+            return mask.decode(self.packed()).astype(bool)
 
     def is_empty(self) -> bool:
         """Whether it covers no pixel. Only polygons with next to no area are drawn to find out."""
         if isinstance(self.segmentation, list) and any(_area(corners) > 8 for corners in self.segmentation):
             return False
-        return not mask.area(self._packed())
+        return not mask.area(self.packed())
 
-    def _packed(self) -> Any:
+    def packed(self) -> Any:
+        """Its run lengths, as pycocotools takes them."""
         width, height = self.size
         runs: Any = self.segmentation
         if isinstance(runs, list):
@@ -51,7 +52,7 @@ class Outline:
         polygons = [each.segmentation for each in outlines if isinstance(each.segmentation, list)]
         if len(polygons) == len(outlines):
             return cls([corners for each in polygons for corners in each], size)
-        runs: Any = mask.merge([each._packed() for each in outlines])
+        runs: Any = mask.merge([each.packed() for each in outlines])
         return cls({"size": list(size[::-1]), "counts": runs["counts"].decode()}, size)
 
     @classmethod

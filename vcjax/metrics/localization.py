@@ -1,4 +1,4 @@
-"""How well one box per object finds a part: the measures of the And-Or graph paper."""
+"""How near a part is placed: the measures of the And-Or graph paper, and the error of a point."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -55,3 +55,22 @@ def _score(found: np.ndarray | None, truths: np.ndarray, frame: np.ndarray) -> t
     overlap = boxes.iou(found[None].clip(low, high), truths.clip(low, high)).max()
     offsets = (boxes.centers(truths) - boxes.centers(found)) / boxes.sizes(frame)
     return overlap >= 0.5, np.linalg.norm(offsets, axis=-1).min() / np.sqrt(2)
+
+
+def point_errors(
+    points: Float[np.ndarray, "found 2"], scores: Float[np.ndarray, " found"], truth: Float[np.ndarray, "labels 2"]
+) -> Float[np.ndarray, " labels"]:
+    """How far each label of one part in one photo is from its detection, or infinity if it has none.
+
+    There are as many guesses as labels: the strongest detections, paired with the labels from the closest pair on.
+
+    >>> point_errors(np.array([[3.0, 4], [0, 0]]), np.array([0.9, 0.1]), np.zeros((1, 2)))
+    array([5.])
+    """
+    guesses = points[np.argsort(-scores, kind="stable")[: len(truth)]]
+    distances, errors = np.linalg.norm(guesses[:, None] - truth, axis=-1), np.full(len(truth), np.inf)
+    for _ in guesses:
+        guess, label = np.unravel_index(distances.argmin(), distances.shape)
+        errors[label] = distances[guess, label]
+        distances[guess] = distances[:, label] = np.inf
+    return errors

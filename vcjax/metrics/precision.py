@@ -19,16 +19,33 @@ def match(
     A detection claims the label that it overlaps most, and only the strongest claim is a hit. A miss that lies mostly
     in an `ignored` region does not count.
     """
-    hits = np.zeros(len(boxes), bool)
-    if len(truth):
-        overlaps = box_ops.iou(boxes, truth)
-        order = np.argsort(-scores, kind="stable")
-        claims = order[overlaps.max(axis=1)[order] >= overlap]
-        hits[claims[np.unique(overlaps.argmax(axis=1)[claims], return_index=True)[1]]] = True
+    hits = _claims(box_ops.iou(boxes, truth), scores, overlap)
     if ignored is None:
         return hits, np.ones_like(hits)
     excused = np.any(box_ops.intersection(boxes, ignored) > overlap * box_ops.area(boxes)[:, None], axis=1)
     return hits, hits | ~excused
+
+
+def match_points(
+    points: Float[np.ndarray, "found 2"],
+    scores: Float[np.ndarray, " found"],
+    truth: Float[np.ndarray, "labels 2"],
+    reach: Float[np.ndarray, " labels"],
+    ignored: Float[np.ndarray, "regions 4"],
+) -> tuple[Bool[np.ndarray, " found"], Bool[np.ndarray, " found"]]:
+    """`match` for points, each of which claims the nearest label that has it within its `reach`."""
+    hits = _claims(1 - np.linalg.norm(points[:, None] - truth, axis=-1) / reach, scores, 0)
+    inside = (ignored[:, :2] <= points[:, None]) & (points[:, None] <= ignored[:, 2:])
+    return hits, hits | ~inside.all(-1).any(-1)
+
+
+def _claims(closeness: Float[np.ndarray, "found labels"], scores: np.ndarray, least: float) -> np.ndarray:
+    hits = np.zeros(len(scores), bool)
+    if closeness.size:
+        order = np.argsort(-scores, kind="stable")
+        claims = order[closeness.max(axis=1)[order] >= least]
+        hits[claims[np.unique(closeness.argmax(axis=1)[claims], return_index=True)[1]]] = True
+    return hits
 
 
 def precision_recall(

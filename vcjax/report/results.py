@@ -8,7 +8,7 @@ from vcjax import metrics
 from vcjax.data import Example
 from vcjax.detection import evaluation
 from vcjax.detection.detections import Detection
-from vcjax.detection.evaluation import Ranking
+from vcjax.detection.evaluation import Evaluation, Ranking
 from vcjax.report import drawing, explanations
 from vcjax.report.page import Section
 from vcjax.report.plots import Plot, literal
@@ -17,22 +17,21 @@ _PHOTOS_SHOWN = 12
 _EXPLANATIONS_SHOWN = 6
 
 
-def add_scores(section: Section, examples: Sequence[Example], rankings: dict[str, Ranking], threshold: float) -> None:
-    summary = evaluation.summarise(examples, rankings)
-    section.metrics |= {"average_precision": summary.average_precision, "photos": summary.photos}
-    if not summary.average_precision:
+def add_scores(section: Section, scores: Evaluation, rankings: dict[str, Ranking], threshold: float) -> None:
+    section.metrics |= evaluation.to_metrics(scores)
+    if not scores.average_precision:
         section.text("There are no labelled parts to score.", warning=True)
         return
-    section.metrics["mAP"] = summary.mean_average_precision
-    section.text(f"mAP {summary.mean_average_precision:.1f} on {summary.photos} photos, at an IoU of 0.5.")
-    scored = {part: ranking for part, ranking in rankings.items() if ranking.total}
+    means = ", ".join(f"{name} {value:.1f}" for name, value in reversed(evaluation.means(scores).items()))
+    section.text(f"{means} on {scores.photos} photos. A box counts from an IoU of 0.5.")
+    scored, columns = {part: own for part, own in rankings.items() if own.total}, evaluation.columns(scores)
     rows = []
     for part, ranking in scored.items():
         hits = ranking.hits[ranking.scores >= threshold]
-        precision = 100 * hits.mean() if len(hits) else None
-        rows.append([part, ranking.total, ranking.average_precision, precision, 100 * hits.sum() / ranking.total])
+        precision, recall = 100 * hits.mean() if len(hits) else None, 100 * hits.sum() / ranking.total
+        rows.append([part, ranking.total, *(column.get(part) for column in columns.values()), precision, recall])
     caption = f"In percent; precision and recall from a score of {threshold:.2f}"
-    section.table("parts", caption, ["part", "labels", "AP", "precision", "recall"], rows)
+    section.table("parts", caption, ["part", "labels", *columns, "precision", "recall"], rows)
     section.figure("precision_recall", "Precision against recall", _plot_curves(scored, list(rankings)))
 
 

@@ -40,14 +40,16 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     with home.writing():
         announce_device()
         parts = [*detector.parts, *unknown]
-        rankings = evaluation.rank(examples, photos.detect(detector, examples), parts)
+        detections = photos.detect(detector, examples)
+        rankings = evaluation.rank(examples, detections, parts)
+        scores = evaluation.summarise(examples, detections, rankings, detector.threshold)
         section = page.Section(f"Evaluation on {dataset.source}")
         for warning in warnings:
             section.text(warning, warning=True)
-        results.add_scores(section, examples, rankings, detector.threshold)
+        results.add_scores(section, scores, rankings, detector.threshold)
         shown = results.spread(examples)
         found = [select(own, detector.threshold, False) for own in photos.detect(detector, shown, explain=True)]
         results.add_pictures(section, shown, found, parts, opened.patches)
         home.stage("evaluation", uuid.uuid4().hex, lambda driver: section.write)
         page.publish(home)
-    return evaluation.summarise(examples, rankings)
+    return scores

@@ -54,7 +54,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
         home.store_config(settings.to_dict(), detector="train")
         page.publish(home)
         scores = json.loads((model / "metrics.json").read_bytes())
-    return Evaluation(scores["average_precision"], scores["photos"])
+    return evaluation.from_metrics(scores)
 
 
 def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callable[[Path], None]:
@@ -62,6 +62,7 @@ def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callab
     expert, params = training.fit(dictionary, driver)
     expert, found = calibrated(expert, plan)
     rankings, threshold = evaluation.rank(plan.held_out, found, plan.parts), expert.calibration.threshold
+    scores = evaluation.summarise(plan.held_out, found, rankings, threshold)
     shown = results.spread(plan.held_out)
     found = [[d for d in found[plan.held_out.index(example)] if d.score >= threshold] for example in shown]
 
@@ -73,7 +74,7 @@ def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callab
             f"{config.method} on {config.backbone.name} ({training.extractor.layer}), learned from "
             f"{len(plan.training)} photos at a short side of {plan.resolution} pixels."
         )
-        results.add_scores(section, plan.held_out, rankings, threshold)
+        results.add_scores(section, scores, rankings, threshold)
         if shown:
             results.add_pictures(section, shown, found, list(plan.parts), None)
         section.write(folder)
