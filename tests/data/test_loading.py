@@ -131,6 +131,28 @@ def test_a_truncated_annotation_file_never_leaves_its_photos_unlabelled(tmp_path
         data.load(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("via.json", '{"a.jpg123": {"filename": "a.jpg", "regions": [{"shape_attributes": {"name": "rect"}}]}}'),
+        ("createml.json", '[{"image": "a.jpg", "annotations": [{"label": "a", "coordinates": {"x": 1}}]}]'),
+        ("points.csv", "nose,10,20,a.jpg,80,60"),
+        ("_annotations.txt", "a.jpg 1,2,30,40,0"),
+        ("a.txt", "Car 0.00 0 -1.58 5 6 30 40 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59"),
+        ("CollectedData_me.h5", "HDF"),
+        ("masks/a.png", None),
+    ],
+)
+def test_labels_in_a_form_that_is_not_read_are_never_passed_over_in_silence(tmp_path, name, text):
+    write_photo(tmp_path / "a.jpg")
+    file = write_text(tmp_path / name, text) if text else write_photo(tmp_path / name)
+    try:
+        words = data.load(tmp_path).notes[0]
+    except InputError as error:
+        words = str(error)
+    assert str(file) in words
+
+
 def test_an_annotation_file_past_the_limit_is_refused_unread(tmp_path):
     os.truncate(write_coco(tmp_path, {}), 3 * 1024**3)
     with pytest.raises(InputError, match=r"annotations\.json.*limit of 2 GiB"):

@@ -128,6 +128,29 @@ def test_photos_that_cannot_be_occluded_can_be_skipped(inputs, capsys):
     assert [entry["original"] for entry, _, _ in written(inputs / "out")] == ["A.png", "a.jpg"]
 
 
+def test_masks_points_and_what_was_looked_for_are_carried_into_the_copy(inputs):
+    path, rng = inputs / "data/annotations.json", np.random.default_rng(0)
+    document, spots = json.loads(path.read_text()), rng.uniform((25, 15), (95, 65), (20, 2)).round(2)
+    document["categories"][0]["keypoints"] = [f"spot{number}" for number in range(20)]
+    document["annotations"][0]["keypoints"] = np.c_[spots, np.full(20, 2)].ravel().tolist()
+    document["annotations"][1] |= {"bbox": [30, 20, 60, 40], "segmentation": [[30, 20, 90, 20, 30, 60]]}
+    document["images"][1]["labelled_parts"] = ["wheel"]
+    path.write_text(json.dumps(document))
+    assert run(inputs, "--level=5") == 0
+    before, after = data.load(path), data.load(inputs / "out")
+    assert (after.parts, [x.labelled for x in after.examples]) == (before.parts, [x.labelled for x in before.examples])
+
+    (_, _, cover), *_ = written(inputs / "out")
+    (wheel,) = (part for part in after.examples[0].parts if part.mask)
+    np.testing.assert_array_equal(wheel.mask(), before.examples[0].parts[-1].mask())
+    assert wheel.hidden == pytest.approx(cover[wheel.mask()].mean(), abs=1e-3)
+    # Other tools find the points where COCO keeps them, with 1 for hidden and 2 for visible.
+    rows = np.reshape(json.loads((inputs / "out/annotations.json").read_text())["annotations"][0]["keypoints"], (-1, 3))
+    np.testing.assert_allclose(rows[:, :2], spots)
+    np.testing.assert_array_equal(rows[:, 2], 2 - cover[*spots.astype(int).T[::-1]])
+    assert set(rows[:, 2]) == {1, 2}
+
+
 def test_real_cocos_masks_hide_real_keypoints(shared, tmp_path):
     source = shared / "data/formats/coco-keypoints/animalpose"
     copy = vcjax.occlude(source, occluders=shared / "data/occluders", out=tmp_path, level=9)

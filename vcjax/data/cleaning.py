@@ -40,7 +40,7 @@ def joined(labels: Labels, size: Size, note: Count) -> list[Label]:
     for label in labels:
         names[label.instance].add(label.name)
     for place, label in enumerate(labels):
-        is_piece = label.instance is not None and not label.point
+        is_piece = label.instance is not None and not label.point and label.box != shapes.NO_BOX
         pieces.setdefault((label.name, label.instance) if is_piece else place, []).append(label)
     result = []
     for group in pieces.values():
@@ -50,7 +50,7 @@ def joined(labels: Labels, size: Size, note: Count) -> list[Label]:
             result += group
             continue
         note("instances that were joined from grouped shapes of one name", group[0].name)
-        box = shapes.box_around([v for label in group if label.box != shapes.NO_BOX for v in label.box] or group[0].box)
+        box = shapes.box_around([value for label in group for value in label.box])
         result.append(dataclasses.replace(group[0], box=box, mask=Outline.union(masks, size) if masks else None))
     return result
 
@@ -111,7 +111,7 @@ def _drawable(labels: Labels, size: Size, skip: Count) -> list[Label]:
         if label.point and (x < 0 or y < 0 or x > size[0] or y > size[1]):
             skip("points outside their photo", label.name)
         elif isinstance(label.mask, Outline) and label.mask.is_empty() and label.box == shapes.NO_BOX:
-            skip("labels whose mask is empty", label.name)
+            skip("empty masks, and polygons of fewer than three corners", label.name)
         elif isinstance(label.mask, Outline) and label.mask.is_empty():
             skip("empty masks, whose boxes were kept", label.name)
             kept.append(dataclasses.replace(label, mask=None))

@@ -1,5 +1,6 @@
 """Gathers what a reader finds into a `Dataset`. The checks that every form needs are made here, once."""
 
+import collections
 import contextlib
 import dataclasses
 import re
@@ -21,11 +22,12 @@ _FAULTS = (KeyError, ValueError, TypeError, AttributeError, IndexError, Overflow
 T = TypeVar("T")
 
 
-def clean_name(name: Any, field: str = "") -> str:
+def clean_name(name: Any, field: str = "", record: str = "") -> str:
     """A label's name, without the differences that nobody can see."""
     words = re.findall(r"[^\s\0\u200b\ufeff]+", unicodedata.normalize("NFC", "" if name is None else str(name)))
     if not words:
-        raise ValueError(f"the field {field!r} holds no name" if field else "a label has no name")
+        cause = f"the field {field!r} holds no name" if field else "a label has no name"
+        raise ValueError(f"{record}: {cause}" if record else cause)
     return " ".join(words)
 
 
@@ -197,26 +199,29 @@ class Collector:
             )
             for place, (example, has_id, but) in enumerate(self._entries, 1)
         )
+        examples = self._counting_empty(examples)
+        paths = collections.Counter(x.photo.path for x in examples if x.photo.path)
+        if twice := [path for path, count in paths.items() if count > 1]:
+            self.notes.append(f"photos that are listed, and so count, more than once: {len(twice)}, such as {twice[0]}")
+        notes, skipped = self._sentences(skipped=False) + self.notes, self.skipped + self._sentences(skipped=True)
+        return Dataset(source, form, examples, parts, tuple(skipped), tuple(notes), self.mirror_parts)
+
+    def _counting_empty(self, examples: tuple[Example, ...]) -> tuple[Example, ...]:
+        """Tools write the same for a photo that has no parts as for one that nobody has labelled yet."""
         empty = [x.photo.name for x in examples if x.labelled and not x.parts and not x.objects]
         if empty and self._skip_empty:
-            examples = tuple(x if x.parts or x.objects else Example(x.id, x.photo) for x in examples)
             self.skipped.append(f"empty photos, which are taken as unlabelled: {len(empty)}, such as {empty[0]}")
-        elif empty:
+            return tuple(x if x.parts or x.objects else Example(x.id, x.photo) for x in examples)
+        if empty:
             self.notes.append(
                 f"photos that count as empty, with no parts in them: {len(empty)}, such as {empty[0]}. "
                 "If nobody has labelled them yet, set data.skip_empty to leave them out of training and scoring"
             )
-        notes, skipped = (
-            tuple(
-                f"{kind}: {count}, such as {first}"
-                for (key, kind), (count, first) in self._tallies.items()
-                if key == which
-            )
-            for which in (False, True)
-        )
-        return Dataset(
-            source, form, examples, parts, (*self.skipped, *skipped), (*notes, *self.notes), self.mirror_parts
-        )
+        return examples
+
+    def _sentences(self, *, skipped: bool) -> list[str]:
+        tallies = self._tallies.items()
+        return [f"{kind}: {count}, such as {first}" for (key, kind), (count, first) in tallies if key == skipped]
 
 
 def next_id(ids: Iterable[Id]) -> int:

@@ -34,11 +34,13 @@ class PhotoFinder:
     path: Path
     folder: Path
     own: Sequence[Path]
+    _elsewhere: dict[tuple[Path, str], bool] = dataclasses.field(default_factory=dict, repr=False)
 
     def find(self, written: str, annotation: Path, *, any_suffix: bool = False) -> Path | None:
         """The photo that `annotation` means by `written`, which may be a path on someone else's computer.
 
         Of the photos with that name, the best shares the most folders with `written`, and then with `annotation`.
+        One that lies in another of DATA's folders, or in another split, than `written` says never stands in.
 
         Raises:
             InputError: If two fit equally well.
@@ -48,27 +50,18 @@ class PhotoFinder:
             for folder in (annotation.parent, self.folder):
                 if os.path.isfile(folder / written):  # noqa: PTH113, since Path.is_file raises for a long name
                     return Path(os.path.normpath(folder / written))
-        wanted = PurePosixPath(_fold(written))
+        wanted, said = PurePosixPath(_fold(written)), written.rpartition("/")[0]
         for found in self._namesakes(wanted.name if any_suffix else wanted.stem):
-            if found := [path for path in found if any_suffix or _fold(path.suffix) == wanted.suffix]:
+            found = [path for path in found if any_suffix or _fold(path.suffix) == wanted.suffix]
+            if found := [path for path in found if not (said and self._is_elsewhere(path.parent, said))]:
                 return found[0] if len(found) == 1 else self._closest(found, wanted, annotation)
         return None
 
     def listed(self, written: str, file: Path) -> Path | None:
-        """The photo that a list means, by a path with or without its suffix. One in another folder never stands in."""
-        path = PurePosixPath(path_in(written))
-        has_suffix = files.is_photo(path)
-        photo = self.find(written, file) if has_suffix else None
-        photo = photo or self.find(str(path.with_suffix("") if has_suffix else path), file, any_suffix=True)
-        if photo is None or len(path.parts) == 1:
-            return photo
-        theirs = _fold(urllib.parse.unquote(str(path.parent))).split("/")
-        ours = self._folders_of(photo.parent)
-        differing = next((a for a, b in zip(theirs[::-1], ours[::-1], strict=False) if a != b), None)
-        is_elsewhere = differing in self._folder_names - set(ours) or in_different_splits(
-            str(path), "/".join([*ours, ""])
-        )
-        return None if is_elsewhere else photo
+        """The photo that a list means, by a path with or without its suffix."""
+        if not files.is_photo(path := PurePosixPath(path_in(written))):
+            return self.find(written, file, any_suffix=True)
+        return self.find(written, file) or self.find(str(path.with_suffix("")), file, any_suffix=True)
 
     def has(self, stem: str) -> bool:
         return any(self._namesakes(_fold(stem)))
@@ -99,7 +92,15 @@ class PhotoFinder:
         return {name for folder in folders for name in self._folders_of(folder)} - PHOTO_FOLDERS - {"."}
 
     def _folders_of(self, folder: Path) -> list[str]:
-        return _fold(os.path.relpath(folder, self.folder)).replace(os.sep, "/").split("/")
+        return _fold(os.path.relpath(folder, self.folder).replace(os.sep, "/")).split("/")
+
+    def _is_elsewhere(self, folder: Path, said: str) -> bool:
+        if (folder, said) not in self._elsewhere:
+            ours, theirs = self._folders_of(folder), _fold(urllib.parse.unquote(said)).split("/")
+            differing = next((a for a, b in zip(theirs[::-1], ours[::-1], strict=False) if a != b), None)
+            is_other = differing not in ours and differing in self._folder_names
+            self._elsewhere[folder, said] = is_other or in_different_splits(f"{said}/", "/".join([*ours, ""]))
+        return self._elsewhere[folder, said]
 
     def _closest(self, photos: list[Path], wanted: PurePosixPath, annotation: Path) -> Path:
         hints = files.words(annotation.absolute()) | PHOTO_FOLDERS

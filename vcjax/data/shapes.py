@@ -37,7 +37,7 @@ class Outline:
         """Whether it covers no pixel. Only polygons with next to no area are drawn to find out."""
         if isinstance(self.segmentation, list) and any(_area(corners) > 8 for corners in self.segmentation):
             return False
-        return not mask.area(self.packed())
+        return not self.segmentation or not mask.area(self.packed())
 
     def packed(self) -> Any:
         """Its run lengths, as pycocotools takes them."""
@@ -182,6 +182,8 @@ def keypoint_names(count: int) -> list[str]:
 
 
 def polygon(name: str, coordinates: list[float], size: Size, **fields: Any) -> Label:
+    if len(coordinates) in (0, 2, 4):  # A slip of the mouse, which tools do save. It is counted as an empty mask.
+        return Label(name, NO_BOX, mask=Outline([], size), **fields)
     outline = Outline.of_polygons([coordinates], size, repr(name))
     return Label(name, box_around(coordinates), mask=outline, **fields)
 

@@ -32,14 +32,15 @@ def listed(source: Source) -> Members | None:
     """The split that the user asked for, if text files list it."""
     if not source.split:
         return None
-    if (darknet := source.folder / f"{source.split}.txt").is_file():
-        return members(source, [darknet])
+    split = source.split.casefold()  # CVAT's subsets are called Train and Validation.
+    if darknet := [name for name in files.names_in(source.folder) if name.casefold() == f"{split}.txt"]:
+        return members(source, [source.folder / darknet[0]])
     roots = [*source.holding("ImageSets"), source.folder / "..", *source.folder.glob("../VOCdevkit/*")]
     lists = sorted({files.absolute(path) for root in roots for path in root.glob("ImageSets/Main/*.txt")})
-    if chosen := [path for path in lists if path.stem == source.split]:
+    if chosen := [path for path in lists if path.stem.casefold() == split]:
         return members(source, chosen)
     # VoTT writes only the lists for each class, and each of them names every photo of its split.
-    if chosen := [path for path in lists if path.stem.endswith(f"_{source.split}")]:
+    if chosen := [path for path in lists if path.stem.casefold().endswith(f"_{split}")]:
         return members(source, chosen, absent_too=True)
     if lists:
         raise source.no_such_split(sorted({path.stem.rpartition("_")[2] for path in lists}))

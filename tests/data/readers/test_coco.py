@@ -68,6 +68,24 @@ def test_a_photo_without_annotations_is_empty_but_a_file_without_any_is_unlabell
     assert (dataset.parts, dataset.examples[0].labelled) == ({"wheel": 1}, set())
 
 
+def test_labelled_parts_say_what_was_looked_for(tmp_path):
+    images = [{"labelled_parts": ["wheel"]}, {"labelled_parts": []}, {}]
+    dataset = data.load(write_coco(tmp_path, {}, images=images, categories=["wheel", "door"]))
+    assert [example.labelled for example in dataset.examples] == [{"wheel"}, set(), {"wheel", "door"}]
+
+
+def test_a_photo_that_is_listed_twice_is_pointed_out(tmp_path):
+    dataset = data.load(write_coco(tmp_path, {}, {"image_id": 2}, images=[{}, {"file_name": "1.jpg"}]))
+    assert "more than once: 1" in dataset.notes[0]
+
+
+def test_a_painted_crowd_stays_a_crowd_unless_cvat_painted_it(tmp_path):
+    crowd = {"iscrowd": 1, "segmentation": {"size": [60, 80], "counts": RUNS}}
+    by_cvat = [crowd | {"attributes": {"occluded": False} | own} for own in ({}, {"iscrowd": True})]
+    ignored = [data.load(write_coco(tmp_path, each)).examples[0].parts[0].ignore for each in (crowd, *by_cvat)]
+    assert ignored == [True, False, True]
+
+
 def test_photos_that_the_file_does_not_list_are_counted(tmp_path):
     write_coco(tmp_path, {})
     write_photo(tmp_path / "extra.jpg")

@@ -55,6 +55,27 @@ def test_a_group_outranks_position_in_giving_a_point_to_its_object(tmp_path):
     assert (centres(parts), [part.instance for part in parts]) == ([("a", 10, 12), ("a", 11, 13)], [0, 1])
 
 
+def test_shapes_of_one_name_and_group_are_one_instance(tmp_path):
+    def square(x, group, label="a"):
+        return shape("polygon", (x, 0), (x + 5, 0), (x + 5, 5), (x, 5), group_id=group, label=label)
+
+    drawn = square(0, 0), square(10, 1), square(20, 0), square(30, 0, "b"), square(40, None), square(50, None)
+    parts = load(tmp_path, *drawn).examples[0].parts
+    assert [(x.name, *x.box[::2], x.mask().sum()) for x in parts[:3]] == [
+        ("a", 0, 25, 50),
+        ("a", 10, 15, 25),
+        ("b", 30, 35, 25),
+    ]
+    assert len(parts) == 5
+
+
+def test_grouped_boxes_are_pieces_unless_their_group_is_an_object_with_parts(tmp_path):
+    wheels = [shape("rectangle", (x, 30), (x + 10, 40), group_id=1, label="wheel") for x in (10, 50)]
+    assert boxes(load(tmp_path, *wheels).examples[0].parts) == [("wheel", (10, 30, 60, 40))]
+    car = shape("rectangle", (5, 5), (70, 45), group_id=1, label="car")
+    assert len(load(tmp_path, car, *wheels, object="car").examples[0].parts) == 2
+
+
 def test_a_line_is_listed_as_skipped_and_leaves_its_part_unknown(tmp_path):
     dataset = load(tmp_path, shape("line", (1, 1), (9, 1)), shape("point", (3, 3)), shape("point", (3, 3), label="b"))
     assert dataset.examples[0].labelled == {"b"}
@@ -72,7 +93,8 @@ def test_the_embedded_photo_serves_when_the_file_is_gone(tmp_path):
     ("bad", "cause"),
     [
         (shape("rectangle", (1, 1)), "1 points"),
-        (shape("polygon", (1, 1), (2, 2)), "three"),
+        (shape("polygon", (1, 1), (2, 2), (3, 1), label=None), "shape 1: the field 'label'"),
+        (shape("polygon") | {"points": None}, "shape 1: the field 'points'"),
         (shape("circle", (1, 1), (1, 1)), "no area"),
     ],
 )

@@ -125,6 +125,12 @@ def test_pascal3d_asks_for_a_class(root):
         data.load(root / "PASCAL3D+_release1.1")
 
 
+@pytest.mark.parametrize("place", ["SP_final/dataset", "dataset"])
+def test_the_lists_of_semantic_parts_may_be_under_dataset(root, place):
+    (root / "SP_final/file_list").rename(root / place)
+    assert [example.photo.path.stem for example in data.load(root / "SP_final", split="test").examples] == ["n1_2"]
+
+
 @pytest.mark.parametrize("folder", [".", "SP_final"])
 def test_semantic_parts_skip_and_count_what_is_malformed(root, folder):
     dataset = data.load(root / folder, split="train")

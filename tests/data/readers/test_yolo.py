@@ -110,3 +110,12 @@ def test_flip_idx_says_what_each_keypoint_becomes_through_renaming_and_coco(tmp_
     write_text(tmp_path / "in/data.yaml", "names: [face]\nkpt_shape: [3, 2]\nflip_idx: [0, 2, 2]\n")
     with pytest.raises(InputError, match=r"data\.yaml: flip_idx"):
         data.load(tmp_path / "in")
+
+
+def test_keypoints_of_two_values_without_kpt_shape_pass_for_polygons_only_with_a_note(tmp_path):
+    write_photo(tmp_path / "a.jpg")
+    write_text(tmp_path / "classes.txt", "fish")
+    write_text(tmp_path / "a.txt", "0 0.75 0.4 0.3 0.4 0.65 0.3 0.85 0.5")
+    assert "`kpt_shape: [2, 2]`" in data.load(tmp_path).notes[0]
+    write_text(tmp_path / "a.txt", "0 0.1 0.1 0.5 0.1 0.5 0.5 0.1 0.5")
+    assert not data.load(tmp_path).notes

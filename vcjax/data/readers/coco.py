@@ -9,11 +9,14 @@ from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
+
 from vcjax.data import files, shapes
 from vcjax.data.collector import Collector, blaming, clean_name, next_id, read_each, required, with_progress
 from vcjax.data.example import Id, Label
 from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
+from vcjax.data.readers import photos
 from vcjax.data.shapes import Outline, Size
 from vcjax.data.source import Source
 from vcjax.errors import InputError
@@ -30,7 +33,7 @@ class _Category:
     name: str
     keypoints: tuple[str, ...]
     is_object: bool
-    # Label Studio puts all of a photo's points in one annotation of a made-up category, apart from their object.
+    # Label Studio keeps points apart from their object, in a made-up category called `default`.
     is_loose: bool = False
 
 
@@ -59,10 +62,7 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
         return Photo.from_path(path, written if is_relative else source.name_of(path))
 
     read_document(files.read_json(file), str(file), photo_of, collector, predictions=source.predictions)
-    if source.path.is_dir() and not source.split:
-        unlisted = [path for path in source.photos() if files.absolute(path) not in written_as]
-        if unlisted:
-            collector.skipped.append(f"photos that {file.name} does not list: {len(unlisted)}, such as {unlisted[0]}")
+    photos.count_unlisted(source, file, written_as, collector)
 
 
 def read_document(
@@ -76,9 +76,7 @@ def read_document(
         annotations = _by_image(document.get("annotations") or [], images, where, collector)
         info = document.get("info")
         by_label_studio = isinstance(info, dict) and info.get("contributor") == "Label Studio"
-        categories = _categories(document)
-        if by_label_studio:
-            categories = _with_owners(categories, annotations, collector)
+        categories = _with_owners(_categories(document, by_label_studio), annotations, collector)
         collector.parts = _part_ids(document, categories)
         if is_ours := "vcjax_format" in document:
             collector.parts = dict(document.get("part_ids", collector.parts))
@@ -168,47 +166,41 @@ def _by_image(entries: list[Json], images: dict[str, Json], where: str, collecto
     return result
 
 
-def _categories(document: Json) -> dict[str, _Category]:
-    counts = {
-        _key(e.get("category_id")): len(e["keypoints"]) // 3
-        for e in document.get("annotations") or ()
-        if e.get("keypoints")
-    }
+def _categories(document: Json, by_label_studio: bool) -> dict[str, _Category]:
+    annotations = document.get("annotations") or ()
+    counts = {_key(e.get("category_id")): len(e["keypoints"]) // 3 for e in annotations if e.get("keypoints")}
     result = {}
     for key, entry in _by_id(document.get("categories") or [], "category").items():
-        keypoints = (
-            tuple(map(clean_name, entry.get("keypoints") or shapes.keypoint_names(counts[key])))
-            if key in counts
-            else ()
-        )
-        is_object = bool(keypoints) or entry.get("role") == "object"
-        result[key] = _Category(
-            _id(entry["id"]), clean_name(entry.get("name"), f"name, of category {key},"), keypoints, is_object
-        )
+        id, name = _id(entry["id"]), clean_name(entry.get("name"), "name", f"category {key}")
+        if key not in counts:
+            result[key] = _Category(id, name, (), entry.get("role") == "object")
+        elif by_label_studio and counts[key] == 1 and not entry.get("keypoints"):  # as its older versions write
+            result[key] = _Category(id, name, (name,), is_object=False, is_loose=True)
+        else:
+            keypoints = tuple(map(clean_name, entry.get("keypoints") or shapes.keypoint_names(counts[key])))
+            is_loose = name == "default" and (by_label_studio or entry.get("supercategory") == "default")
+            result[key] = _Category(id, name, keypoints, not is_loose, is_loose)
     return result
 
 
 def _with_owners(
     categories: dict[str, _Category], annotations: dict[str, list[Json]], collector: Collector
 ) -> dict[str, _Category]:
-    """Takes for the object of Label Studio's points the largest box that holds them all."""
-    loose = {key for key, category in categories.items() if category.keypoints and category.name == "default"}
-    owners = set()
+    """Takes for objects those categories whose boxes, in most of their photos, are the largest to hold loose points."""
+    loose = {key for key, category in categories.items() if category.is_loose}
+    votes = collections.Counter[str]()
     for own in annotations.values() if loose else ():
         points = [(x, y) for e in own if _key(e.get("category_id")) in loose for x, y, seen in _triples(e) if seen]
         boxes = [(key, e["bbox"]) for e in own if (key := _key(e.get("category_id"))) not in loose and e.get("bbox")]
-        holding = {
-            width * height: key
-            for key, (left, top, width, height) in boxes
-            if points and all(left - 1 <= x <= left + width + 1 and top - 1 <= y <= top + height + 1 for x, y in points)
+        boxes.sort(key=lambda entry: -entry[1][2] * entry[1][3])
+        holders = {
+            next((key for key, (x0, y0, w, h) in boxes if -1 <= x - x0 <= w + 1 and -1 <= y - y0 <= h + 1), None)
+            for x, y in points
         }
-        owners |= {holding[max(holding)]} if holding else set()
-    result = {}
-    for key, category in categories.items():
-        is_object = key in owners or (category.is_object and key not in loose)
-        result[key] = dataclasses.replace(category, is_object=is_object, is_loose=key in loose)
-        collector.notes += [f"{category.name!r} is taken for an object, as it holds the points"] * (key in owners)
-    return result
+        votes.update({key: 1 if key in holders and None not in holders else -1 for key, _ in boxes if points})
+    owners = [key for key in categories if votes[key] > 0]
+    collector.notes += [f"{categories[key].name!r} is taken for an object, as it holds the points" for key in owners]
+    return categories | {key: dataclasses.replace(categories[key], is_object=True) for key in owners}
 
 
 def _part_ids(document: Json, categories: dict[str, _Category]) -> dict[str, Id]:
@@ -249,13 +241,14 @@ def _points(annotation: Json, category: _Category, instance: int | None) -> list
 
 
 def _label(annotation: Json, name: str, size: Size, instance: int | None, collector: Collector) -> Label:
-    mask = _outline(annotation.get("segmentation"), name, size, collector)
+    outline = _outline(annotation.get("segmentation"), name, size, collector)
+    mask: Callable[[], np.ndarray] | None = outline
     if annotation.get("bbox"):
         box = shapes.box_from_xywh(*shapes.numbers(annotation["bbox"], "its bbox", 4))
-    elif mask and isinstance(mask.segmentation, list):
-        box = shapes.box_around([value for polygon in mask.segmentation for value in polygon])
-    elif mask:
-        box = shapes.region(name, mask()).box
+    elif outline and isinstance(outline.segmentation, list):
+        box = shapes.box_around([value for polygon in outline.segmentation for value in polygon])
+    elif outline:
+        box = shapes.region(name, outline()).box
     elif annotation.get("keypoints"):
         box = shapes.NO_BOX
     else:
@@ -267,7 +260,7 @@ def _label(annotation: Json, name: str, size: Size, instance: int | None, collec
     if isinstance(attributes := annotation.get("attributes"), dict):
         if not mask and (degrees := _number(attributes, "rotation")):
             turned = shapes.rectangle(name, box, degrees, size)
-            box, mask = turned.box, turned.mask  # type: ignore[assignment]
+            box, mask = turned.box, turned.mask
         elif is_crowd and "occluded" in attributes and isinstance(annotation.get("segmentation"), dict):
             is_crowd = shapes.flag(attributes.get("iscrowd")) or shapes.flag(attributes.get("is_crowd"))
             if not is_crowd:

@@ -13,6 +13,7 @@ from vcjax.data import cleaning, files, shapes
 from vcjax.data.collector import Collector, blaming, clean_name, read_each, with_progress
 from vcjax.data.example import Label
 from vcjax.data.photo import Photo
+from vcjax.data.readers import photos
 from vcjax.data.shapes import Size
 from vcjax.data.source import Source
 from vcjax.errors import InputError
@@ -43,6 +44,7 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     kinds = {" ".join(skeleton.get("label", "").split()) for skeleton in root.iterfind("image/skeleton")}
     as_objects = not source.objects or not kinds.isdisjoint(source.objects)
 
+    listed = set()
     for image, id in with_progress(list(zip(images, ids, strict=True))):
         with collector.one_photo(f"{file}: image {image.get('name')}"):
             name = image.attrib["name"].replace("\\", "/")
@@ -50,12 +52,14 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
             path = source.finder.find(f"{image.get('subset', '.')}/{name}", file)
             if (path := path or source.finder.find(name, file, any_suffix=True)) is None:
                 raise InputError(f"{file}: the photo {name} is missing: it is not in or beside {file.parent}")
+            listed.add(files.absolute(path))
             photo = Photo.from_path(path, source.name_of(path))
             size = shapes.stated_size(image.get("width"), image.get("height"))
             parts, objects = _shapes(image, size or (photo.width, photo.height), as_objects, collector)
             unread = [(clean_name(shape.get("label")), shape.tag) for shape in image if shape.tag in _UNREAD]
             collector.add(photo, parts, objects, id=id, size=size, unknown=[label for label, _ in unread])
             collector.skipped += [f"{file}: {label!r} in {name} is a {kind}, not a region" for label, kind in unread]
+    photos.count_unlisted(source, file, listed, collector)
 
 
 def _ids(images: list[Element]) -> list[int] | list[None]:

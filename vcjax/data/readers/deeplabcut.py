@@ -62,7 +62,7 @@ def _table(file: Path) -> tuple[Columns, list[tuple[int, list[str]]]]:
     levels = itertools.zip_longest(header.get("individuals", ()), header["bodyparts"], header["coords"], fillvalue="")
     for place, (animal, name, axis) in enumerate(levels):
         if axis.lower() in ("x", "y"):
-            pair = columns.setdefault((animal, clean_name(name, f"bodyparts, in column {place + 1},")), {})
+            pair = columns.setdefault((animal, clean_name(name, "bodyparts", f"column {place + 1}")), {})
             if pair.setdefault(axis.lower(), place) != place:
                 raise ValueError(f"{name!r} has two columns for {axis}")
     if not columns or any(len(pair) < 2 for pair in columns.values()):

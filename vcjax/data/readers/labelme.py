@@ -79,5 +79,5 @@ def _labels(shape: dict[str, Any], size: Size) -> list[Label]:
             left, top, right, bottom = shapes.box_around(coordinates)
             if np.abs(np.subtract(patch.shape, (bottom - top + 1, right - left + 1))).max() >= 2:
                 raise ValueError(f"the mask of {name!r} has the size {patch.shape[::-1]}, which its points do not span")
-            return [shapes.patch(name, patch, int(left), int(top), size, instance=group)]
+            return [shapes.patch(name, patch, round(left), round(top), size, instance=group)]
     raise ValueError(f"{name!r} is a {kind} of {len(points)} points, which is not a shape that LabelMe draws")

@@ -1,7 +1,7 @@
 """Photos without labels: a folder of them, at any depth, or a single one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from vcjax.data import files
@@ -47,6 +47,12 @@ def add_unlabelled(source: Source, paths: Sequence[Path], collector: Collector) 
     for path in with_progress(paths):
         with collector.one_photo(path):
             collector.add(Photo.from_path(path, source.name_of(path)), labelled=())
+
+
+def count_unlisted(source: Source, file: Path, listed: Container[Path], collector: Collector) -> None:
+    """For forms in which one file lists every photo, labelled or not."""
+    if not source.split and (unlisted := [path for path in source.photos() if files.absolute(path) not in listed]):
+        collector.skipped.append(f"photos that {file.name} does not list: {len(unlisted)}, such as {unlisted[0]}")
 
 
 class Seen:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -11,7 +12,7 @@ from vcjax.data.collector import Collector, clean_name, read_each
 from vcjax.data.example import Label
 from vcjax.data.photo import Photo
 from vcjax.data.readers import sidecars
-from vcjax.data.shapes import Outline, Size
+from vcjax.data.shapes import Size
 from vcjax.data.source import Source
 
 _SIGNATURE = re.compile(rb"<(\w+:)?annotation[\s>/]")
@@ -53,16 +54,25 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
 
 def _label(element: Element, size: Size, instance: int | None, ignore: bool = False) -> Label:
     name = clean_name(_text(element, "name"), "name")
-    corners = [_text(element, f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
-    box = shapes.box_around(shapes.numbers(corners, f"the xmin, ymin, xmax and ymax of {name!r}"))
-    ignore, degrees, outline = ignore or shapes.flag(_text(element, "difficult")), 0.0, []
-    for child in element:
-        if child.tag == "attributes":  # CVAT
-            (degrees,) = shapes.numbers([_text(child, "attribute[name='rotation']/value") or 0], "its rotation")
-        elif child.tag == "polygon":  # Roboflow
-            outline = shapes.numbers([x.text for x in child.iter() if re.fullmatch(r"[xy]\d*", x.tag)], "its polygon")
+
+    def values(tag: str, *fields: str) -> list[float]:
+        return shapes.numbers([_text(element, f"{tag}/{x}") for x in fields], f"the {', '.join(fields)} of {name!r}")
+
+    # Most files have none of these, and a search by path is slow.
+    extras = {child.tag: child for child in element if child.tag in ("robndbox", "attributes", "polygon")}
+    if "robndbox" in extras:  # roLabelImg
+        x, y, width, height, radians = values("robndbox", "cx", "cy", "w", "h", "angle")
+        box, degrees = shapes.box_from_xywh(x - width / 2, y - height / 2, width, height), math.degrees(radians)
+    else:
+        box, degrees = shapes.box_around(values("bndbox", "xmin", "ymin", "xmax", "ymax")), 0.0
+    if "attributes" in extras:  # CVAT
+        (degrees,) = shapes.numbers([_text(extras["attributes"], "*[name='rotation']/value") or 0], "its rotation")
+    ignore = ignore or shapes.flag(_text(element, "difficult"))
     label = shapes.rectangle(name, box, degrees, size, ignore=ignore, instance=instance)
-    return dataclasses.replace(label, mask=Outline.of_polygons([outline], size, repr(name))) if outline else label
+    if "polygon" not in extras:
+        return label
+    corners = [x.text for x in extras["polygon"].iter() if re.fullmatch(r"[xy]\d*", x.tag)]  # Roboflow
+    return dataclasses.replace(label, mask=shapes.polygon(name, shapes.numbers(corners, "its polygon"), size).mask)
 
 
 def _text(element: Element, path: str) -> str:

@@ -37,6 +37,7 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     source, named = _whole(source)
     projects = _Projects(source, named, collector)
     projects.of(found[0])
+    lengths_if_posed: set[int] = set()
 
     def read_one(path: Path) -> Photo:
         project, photo = projects.of(path), sidecars.photo_of(source, path)
@@ -44,6 +45,8 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
         for number, line in files.read_lines(path):
             with blaming(f"{path}, line {number}"):
                 labels += _labels(line, number, project, (photo.width, photo.height))
+        if 0 not in lengths_if_posed:
+            lengths_if_posed.update(_length_if_posed(label, photo) for label in labels)
         if project.keypoints[0]:
             collector.add(photo, [x for x in labels if x.point], [x for x in labels if not x.point], in_pixels=True)
         else:
@@ -53,6 +56,11 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
 
     members = _members(source, named, collector)
     sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one, members=members)
+    if len(lengths_if_posed) == 1 and (length := min(lengths_if_posed)):
+        collector.notes.append(
+            f"{found[0]}: its lines were read as polygons, but all of them could be a box with keypoints in it. "
+            f"If they are, add `kpt_shape: [{length // 2 - 2}, 2]` to data.yaml"
+        )
 
 
 class _Projects:
@@ -99,7 +107,7 @@ class _Projects:
 
 def _whole(source: Source) -> tuple[Source, Project | None]:
     """A `data.yaml` stands for its folder, or for the one that holds its splits if they lie elsewhere."""
-    if source.path.suffix.lower() not in yolo_project.YAML:
+    if source.path.suffix.lower() not in yolo_project.DESCRIPTIONS:
         return source, None
     if not yolo_project.is_project(source.path):
         return dataclasses.replace(source, path=source.folder), None
@@ -159,6 +167,16 @@ def _looks_like_keypoints(values: list[float]) -> bool:
         abs(px - x) <= width / 2 and abs(py - y) <= height / 2 if seen else px == py == 0
         for px, py, seen in zip(values[4::3], values[5::3], values[6::3], strict=True)
     )
+
+
+def _length_if_posed(label: Label, photo: Photo) -> int:
+    """How many values a polygon has, if its first four could be a box round the others, and else 0."""
+    for x, y, width, height, *rest in shapes.polygons_of(label):
+        fits = width / 2 - 1 <= min(x, photo.width - x) and height / 2 - 1 <= min(y, photo.height - y)
+        points = [(px, py) for px, py in zip(rest[::2], rest[1::2], strict=True) if max(px, py) > 0]
+        if fits and all(abs(px - x) <= width / 2 + 1 and abs(py - y) <= height / 2 + 1 for px, py in points):
+            return 4 + len(rest)
+    return 0
 
 
 def _box(values: list[float], size: Size) -> Box:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -12,7 +13,8 @@ from vcjax.data.collector import blaming, clean_name
 from vcjax.data.finder import PHOTO_FOLDERS
 from vcjax.errors import InputError
 
-YAML = (".yaml", ".yml")
+_YAML, _DARKNET = (".yaml", ".yml"), ".data"
+DESCRIPTIONS = (*_YAML, _DARKNET)
 ROW = re.compile(rb"^\W*\d+([ \t]+-?[\d.e-]+){4}", re.MULTILINE)
 _LISTS = re.compile(r".+\.names|(classes|labels|class_names|predefined_classes)\.txt|_darknet\.labels", re.IGNORECASE)
 _SPLITS = ("train", "val", "valid", "validation", "test", "minival")
@@ -75,21 +77,23 @@ def labels_of(photos: Path) -> Path:
 
 def in_folder(folder: Path) -> list[Project]:
     """The YAML files of a folder that describe a data set, or else its first list of classes."""
-    paths = [folder / name for name in files.names_in(folder) if name.endswith(YAML) or _LISTS.fullmatch(name)]
-    if described := [path for path in paths if path.suffix in YAML and is_project(path)]:
+    paths = [folder / name for name in files.names_in(folder) if name.endswith(_YAML) or _LISTS.fullmatch(name)]
+    if described := [path for path in paths if path.suffix in _YAML and is_project(path)]:
         return list(map(read, described))
     # A photo may be called labels.jpg.
-    lists = [path for path in paths if path.suffix not in YAML and not ROW.search(files.head(path))]
+    lists = [path for path in paths if path.suffix not in _YAML and not ROW.search(files.head(path))]
     return [read(path) for path in sorted(lists, key=lambda path: path.suffix != ".names")[:1]]
 
 
 def is_project(path: Path) -> bool:
-    return bool(re.search(rb"\b(names|kpt_shape)\W*:", files.head(path)))
+    return bool(re.search(rb"\b(names|nc|kpt_shape)\W*[:=]", files.head(path)))
 
 
 def read(path: Path) -> Project:
     with blaming(path):
-        return _from_yaml(path) if path.suffix.lower() in YAML else _from_lines(path)
+        if path.suffix.lower() == _DARKNET:
+            return _from_darknet(path)
+        return _from_yaml(path) if path.suffix.lower() in _YAML else _from_lines(path)
 
 
 def _ends(path: str) -> Iterator[str]:
@@ -112,6 +116,21 @@ def _from_lines(path: Path) -> Project:
             count = max(map(len, points.values()))
             return Project(path, dict(zip(categories, names, strict=True)), (count, 3), points if count else {})
     return Project(path, dict(enumerate(names)))
+
+
+def _from_darknet(path: Path) -> Project:
+    """Its paths start from wherever Darknet was run."""
+    entries = {key.strip(): value.strip() for key, _, value in (x.partition("=") for _, x in files.read_lines(path))}
+
+    def located(field: str) -> Path:
+        ends = _ends(entries[field].replace("\\", "/"))
+        found = (folder / end for end in ends for folder in (path.parent, files.parent(path.parent)))
+        if (file := next(filter(Path.is_file, found), None)) is None:
+            raise ValueError(f"the file {entries[field]}, which is its {field!r}, is missing")
+        return file
+
+    splits = {split: [os.path.relpath(located(split), path.parent)] for split in _SPLITS if split in entries}
+    return Project(path, read(located("names")).names, splits=splits)
 
 
 def _from_yaml(path: Path) -> Project:
