@@ -53,7 +53,8 @@ def vehicles_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_config(tiny_weights):
-    return {"backbone.weights": str(tiny_weights), "concepts.count": 32, "method": "voting", "train.holdout": 0.25}
+    held_out = {"train.holdout": 0.25, "train.folds": 0}
+    return {"backbone.weights": str(tiny_weights), "concepts.count": 32, "method": "voting"} | held_out
 
 
 @pytest.fixture(scope="session")

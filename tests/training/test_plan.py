@@ -23,7 +23,7 @@ def dataset(examples, *parts):
 @pytest.mark.parametrize("rare", range(5))
 def test_held_out_photos_have_no_copy_in_training_and_leave_each_part_an_example(rare):
     examples = [example(shade, "a", *["b"] * (shade == rare)) for shade in [*range(5)] * 2]
-    plan = Plan.make(dataset(examples, "a", "b"), TrainOptions(holdout=0.4))
+    plan = Plan.make(dataset(examples, "a", "b"), TrainOptions(holdout=0.4, folds=0))
     held_out = {example.id for example in plan.held_out}
     assert len(plan.held_out) == 4 and rare not in held_out
     assert held_out.isdisjoint(example.id for example in plan.training)

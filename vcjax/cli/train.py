@@ -15,4 +15,6 @@ def run(args: argparse.Namespace) -> None:
     if scores.average_precision:
         print(f"AP on {scores.photos} held-out photos:")
     printing.print_scores(scores)
+    for note in scores.notes:
+        print(note)
     printing.print_report(args.workdir)

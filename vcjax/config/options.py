@@ -53,6 +53,7 @@ class TrainOptions:
 
     Attributes:
         holdout: The share of photos kept aside, to report AP and to calibrate scores.
+        folds: If that share is under ten photos, cross-validate in this many folds and then fit on all. 0 never does.
         photos: Use only this many photos. 0 uses all.
         resolution: The short side that an object or photo is scaled to. 0 picks one that resolves the small parts.
         views: Mirrored and rescaled views of each photo, itself included. 0 picks more, the fewer photos there are.
@@ -64,10 +65,13 @@ class TrainOptions:
     resolution: int = 0
     views: int = 0
     mirror: bool = True
+    folds: int = 3
 
     def __post_init__(self) -> None:
         require_range("train.holdout", self.holdout, 0, 0.9)
         require_range("train.photos", self.photos, 0, 10**9)
+        if self.folds:
+            require_range("train.folds", self.folds, 2, 20)
         require_range("train.views", self.views, 0, 64)
         if self.resolution:
             require_range("train.resolution", self.resolution, 64, 1024)

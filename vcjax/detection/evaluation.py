@@ -48,6 +48,8 @@ class Evaluation:
         mask_iou: By part, for the masks that reach the model's threshold, with pixels summed over the photos.
         pck: By part, the share of labelled points that are placed within 1.25% of the photo's longer side.
         mean_pck: That share of all labelled points.
+        interval: From `train`, the range in which mAP falls 19 times in 20 when its photos are drawn again.
+        notes: From `train`, sentences on what the scores rest on, and on how they compare with the previous model's.
     """
 
     average_precision: dict[str, float]
@@ -55,6 +57,8 @@ class Evaluation:
     mask_iou: dict[str, float] = dataclasses.field(default_factory=dict)
     pck: dict[str, float] = dataclasses.field(default_factory=dict)
     mean_pck: float | None = None
+    interval: tuple[float, float] | None = dataclasses.field(default=None, repr=False, kw_only=True)
+    notes: tuple[str, ...] = dataclasses.field(default=(), repr=False, kw_only=True)
 
     @property
     def mean_average_precision(self) -> float:
@@ -79,13 +83,14 @@ def columns(scores: Evaluation) -> dict[str, dict[str, float]]:
 
 def to_metrics(scores: Evaluation) -> dict[str, Any]:
     """What `metrics.json` holds, which `from_metrics` reverses."""
-    by_part = {name: column for name in ("mask_iou", "pck") if (column := getattr(scores, name))}
+    by_part = {name: column for name in ("mask_iou", "pck", "interval", "notes") if (column := getattr(scores, name))}
     return {"average_precision": scores.average_precision, "photos": scores.photos} | by_part | means(scores)
 
 
 def from_metrics(stored: Mapping[str, Any]) -> Evaluation:
     by_part = stored.get("mask_iou", {}), stored.get("pck", {})
-    return Evaluation(stored["average_precision"], stored["photos"], *by_part, stored.get("PCK"))
+    said: dict[str, Any] = {name: tuple(stored[name]) for name in ("interval", "notes") if name in stored}
+    return Evaluation(stored["average_precision"], stored["photos"], *by_part, stored.get("PCK"), **said)
 
 
 def rank(examples: Sequence[Example], detections: Found, parts: Collection[str]) -> dict[str, Ranking]:

@@ -111,7 +111,7 @@ def _variants(
         variants = {f"{name}, no gate": dataclasses.replace(method, gate=False), name: method}
     for row, variant in variants.items():
         changed = dataclasses.replace(expert, method=variant, params=variant.prepare(expert.params))
-        yield row, expert if variant == method else calibrated(changed, plan, seen)[0]
+        yield row, expert if variant == method else calibrated(changed, plan, seen)
 
 
 def _rank(dataset: Dataset, found: Sequence[Sequence[Detection]]) -> dict[str, Ranking]:

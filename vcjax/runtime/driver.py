@@ -45,6 +45,10 @@ class Driver:
                 saved = time.monotonic()
         return state
 
+    def within(self, name: str) -> "Driver":
+        """A driver for one of several fits in a stage, whose loops have the same names."""
+        return Driver(self.folder and self.folder / name)
+
     def shard(self, batch: Tree) -> Tree:
         return devices.shard(batch)
 

@@ -1,34 +1,42 @@
 """Training: a dictionary, a method fitted on it, and scores calibrated on held-out photos."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
-from vcjax.data import Example
-from vcjax.detection import evaluation, photos
-from vcjax.detection.calibration import Calibration, log_odds
-from vcjax.detection.detections import Detection
-from vcjax.detection.detector import Detector
+from vcjax.detection.calibration import Calibration
 from vcjax.detection.expert import Expert
 from vcjax.detection.gaze import Gaze
 from vcjax.detection.instances import Part
+from vcjax.detection.photos import Seen
 from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
 from vcjax.features.extractor import Extractor
 from vcjax.features.sight import Sight
-from vcjax.methods.base import Params, TrainingSet
+from vcjax.methods.base import Method, Params, Sample, TrainingSet
 from vcjax.runtime import checkpoint
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.training.plan import Plan
+from vcjax.training.validation import Trial
 
 _MOST_PHOTOS_TO_CALIBRATE = 50
+
+
+class Learned(NamedTuple):
+    """A calibrated expert, the parameters to store, and how it did on photos that it had not seen, if any."""
+
+    expert: Expert
+    params: Params
+    trial: Trial | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,14 +72,37 @@ class Training:
 
         return write
 
-    def fit(self, dictionary_folder: Path, driver: Driver) -> tuple[Expert, Params]:
-        """The expert, not yet calibrated, and the parameters to store."""
+    def learn(self, dictionary_folder: Path, driver: Driver) -> Learned:
+        """Fits the method to all training photos, and calibrates it on photos that its like has not seen."""
         plan, method = self.plan, self.config.detection_method
         dictionary = Dictionary(jax.device_put(checkpoint.load(dictionary_folder / "arrays")["concepts"]))
-        views, samples = plan.samples(self.extractor, augment=method.augments)
-        self.extractor.prepare(views)
-        log.info("Training %s on %d views of %d photos.", self.config.method, len(views), len(plan.training))
-        training = TrainingSet(samples, self.extractor.lattice(), len(plan.parts), dictionary)
+
+        def fit_fold(number: int, left_out: set[int]) -> Expert:
+            return self.fit(method.brief(), dictionary, driver.within(f"fold {number}"), left_out)[0]
+
+        trial = Trial.in_folds(fit_fold, plan.training, plan.options.folds) if plan.cross_validates else None
+        expert, params = self.fit(method, dictionary, driver)
+        if plan.held_out:
+            trial = Trial.held_out(expert, plan.held_out)
+        if trial is None:
+            log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
+            return Learned(calibrated(expert, plan), params, None)
+        calibration, trial = trial.calibrated([*plan.parts])
+        return Learned(dataclasses.replace(expert, calibration=calibration), params, trial)
+
+    def fit(
+        self, method: Method, dictionary: Dictionary, driver: Driver, left_out: Collection[int] = ()
+    ) -> tuple[Expert, Params]:
+        """An expert that is not calibrated, and the parameters to store. `left_out` counts among `plan.training`."""
+        plan, samples = self.plan, [sample for sample in self._samples if sample.photo not in left_out]
+        photos = [example.photo for number, example in enumerate(plan.training) if number not in left_out]
+        log.info("Training %s on %d views of %d photos.", self.config.method, len(samples), len(photos))
+        known = np.unique(np.concatenate([sample.parts for sample in samples]))  # A fold may lack a rare part.
+        samples = [
+            dataclasses.replace(sample, parts=known.searchsorted(sample.parts), labelled=sample.labelled[known])
+            for sample in samples
+        ]
+        training = TrainingSet(samples, self.extractor.lattice(), len(known), dictionary)
         # The round trip frees the result from the mesh of all processes, each of which detects on its own devices.
         params = jax.device_get(method.fit(jax.random.key(self.config.seed), training, driver))
 
@@ -79,34 +110,25 @@ class Training:
             backbone=self.extractor.backbone,
             params=method.prepare(jax.device_put(params)),
             dictionary=dictionary,
-            calibration=Calibration.none(len(plan.parts)),
+            calibration=Calibration.none(len(known)),
             method=method,
             gaze=Gaze(Sight(self.extractor.layer), plan.resolution, plan.cropped),
-            parts=tuple(Part(name, id) for name, id in plan.parts.items()),
-            trained_on=frozenset(example.photo.digest for example in plan.training),
+            parts=tuple(self._parts[index] for index in known),
+            trained_on=frozenset(photo.digest for photo in photos),
         ), params
 
+    @functools.cached_property
+    def _parts(self) -> list[Part]:
+        return [Part(name, id) for name, id in self.plan.parts.items()]
 
-def calibrated(expert: Expert, plan: Plan, seen: photos.Seen | None = None) -> tuple[Expert, list[list[Detection]]]:
-    """`expert`, with its scores calibrated on the photos that `plan` holds out, and what it finds in those."""
-    if not plan.held_out:
-        log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
-    examples = plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE]
-    raw = dataclasses.replace(expert, calibration=Calibration.none(len(plan.parts)))
-    calibration, found = calibrate(examples, photos.detect(Detector((raw,)), examples, seen=seen), [*plan.parts])
-    return dataclasses.replace(expert, calibration=calibration), found[: len(plan.held_out)]
+    @functools.cached_property
+    def _samples(self) -> list[Sample]:
+        views, samples = self.plan.samples(self.extractor, augment=self.config.detection_method.augments)
+        self.extractor.prepare(views)
+        return samples
 
 
-def calibrate(
-    examples: Sequence[Example], found: Sequence[Sequence[Detection]], parts: Sequence[str]
-) -> tuple[Calibration, list[list[Detection]]]:
-    """The calibration that fits what uncalibrated experts found, and their detections with its scores."""
-    rankings = evaluation.rank(examples, found, parts).values()
-    calibration = Calibration.fit([dataclasses.replace(own, scores=log_odds(own.scores)) for own in rankings])
-
-    def rescored(own: Sequence[Detection]) -> list[Detection]:
-        numbers = np.array([parts.index(detection.part) for detection in own], int)
-        scores = calibration(numbers, log_odds(np.array([detection.score for detection in own])))
-        return [dataclasses.replace(own[at], score=float(scores[at])) for at in np.argsort(-scores, kind="stable")]
-
-    return calibration, [*map(rescored, found)]
+def calibrated(expert: Expert, plan: Plan, seen: Seen | None = None) -> Expert:
+    """`expert`, with its scores calibrated on the photos that `plan` holds out, or else on some that it trained on."""
+    trial = Trial.held_out(expert, plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE], seen)
+    return dataclasses.replace(expert, calibration=trial.calibrated([*plan.parts])[0])

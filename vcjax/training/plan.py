@@ -15,10 +15,12 @@ from vcjax.features.extractor import Extractor
 from vcjax.features.views import OBJECT_SIDE, View
 from vcjax.methods import Sample
 from vcjax.store import files
+from vcjax.training import duplicates
 from vcjax.training.sides import mirrored_names
 
 _VIEWS_WANTED = 400
 _MOST_VIEWS_EACH = 6
+_FEWEST_HELD_OUT = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,12 +54,17 @@ class Plan:
                 f"{dataset.source} has no example of {', '.join(map(repr, missing))} in the photos to train on. "
                 f"Label some, or name the other parts with --config.data.parts={','.join(counts)}"
             )
-        held_out = _hold_out(examples, options.holdout)
+        few = options.folds and options.holdout * len(examples) < _FEWEST_HELD_OUT
+        held_out = _hold_out(examples, options.holdout) if options.holdout and not few else []
         resolution = options.resolution or framing.choose_resolution(examples)
         cropped = resolution <= OBJECT_SIDE or all(example.objects for example in examples)
         aside = {example.photo.digest for example in held_out}
         training = [example for example in examples if example.photo.digest not in aside]
         return cls(dataset.parts, training, held_out, resolution, cropped, options)
+
+    @property
+    def cross_validates(self) -> bool:
+        return bool(self.options.folds and self.options.holdout and not self.held_out)
 
     @property
     def fingerprint(self) -> str:
@@ -128,13 +135,11 @@ def _count_parts(examples: Sequence[Example]) -> collections.Counter[str]:
 
 
 def _hold_out(examples: Sequence[Example], share: float) -> list[Example]:
-    """The last photos that can be spared. Copies of a photo go together, and each part keeps most of its labels."""
-    copies = collections.defaultdict(list)
-    for example in examples:
-        copies[example.photo.digest].append(example)
+    """The last photos that can be spared. Near-duplicates go together, and each part keeps most of its labels."""
+    groups, _ = duplicates.groups([example.photo for example in examples], round(share * len(examples)))
     spare = {name: int(count * max(share, 0.4)) for name, count in _count_parts(examples).items()}
     held_out: list[Example] = []
-    for group in reversed(copies.values()):
+    for group in ([examples[index] for index in indices] for indices in reversed(groups)):
         if len(held_out) >= round(share * len(examples)):
             break
         counts = _count_parts(group)

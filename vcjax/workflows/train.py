@@ -1,5 +1,6 @@
 """`vcjax train`."""
 
+import dataclasses
 import json
 import shutil
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from vcjax.report import page, results
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
-from vcjax.training.fitting import Training, calibrated
+from vcjax.training.fitting import Training
 from vcjax.training.plan import Plan
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
 
@@ -32,7 +33,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
         config: A config file, a ConfigDict, or a mapping such as `{"backbone.name": "vgg16"}`.
 
     Returns:
-        Its scores on the photos that it held out.
+        The scores to expect on new photos, from those that it held out or from cross-validation.
     """
     home = Workdir(workdir)
     settings = learning_config(home, config, default_method=catalog.DEFAULT, is_method=catalog.learns_from_labels)
@@ -43,7 +44,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
         announce_device()
         extractor = Extractor.load(backbone_options(settings.backbone, settings.concepts), method.layers)
         training = Training(settings, plan, extractor)
-        log.info("Working at a short side of %d pixels, with %d photos held out.", plan.resolution, len(plan.held_out))
+        log.info("Working at a short side of %d pixels.", plan.resolution)
         dictionary = home.stage("dictionary", training.dictionary_fingerprint, training.build_dictionary)
         model = home.stage(
             "model",
@@ -59,24 +60,27 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
 
 def _build_model(training: Training, dictionary: Path, driver: Driver) -> Callable[[Path], None]:
     config, plan = training.config, training.plan
-    expert, params = training.fit(dictionary, driver)
-    expert, found = calibrated(expert, plan)
-    rankings, threshold = evaluation.rank(plan.held_out, found, plan.parts), expert.calibration.threshold
-    scores = evaluation.summarise(plan.held_out, found, rankings, threshold)
-    shown = results.spread(plan.held_out)
-    found = [[d for d in found[plan.held_out.index(example)] if d.score >= threshold] for example in shown]
+    expert, params, trial = training.learn(dictionary, driver)
+    examples, found = (trial.examples, trial.found) if trial else ((), ())
+    threshold, interval = expert.calibration.threshold, trial.interval(plan.parts) if trial else None
+    notes = trial.notes(plan.parts, interval) if trial else []
 
     def write(folder: Path) -> None:
         storage.save(folder, config, expert, params)
         shutil.copy(dictionary / exemplars.FILE, folder)
-        section = page.Section("Training, scored on held-out photos")
+        section = page.Section("Training, scored on photos that it had not seen")
         section.text(
             f"{config.method} on {config.backbone.name} ({training.extractor.layer}), learned from "
-            f"{len(plan.training)} photos at a short side of {plan.resolution} pixels."
+            f"{len(plan.training)} photos at a short side of {plan.resolution} pixels. {' '.join(notes)}"
         )
-        results.add_scores(section, scores, rankings, threshold)
-        if shown:
-            results.add_pictures(section, shown, found, list(plan.parts), None)
+        rankings = evaluation.rank(examples, found, plan.parts)
+        scores = evaluation.summarise(examples, found, rankings, threshold)
+        results.add_scores(
+            section, dataclasses.replace(scores, interval=interval, notes=(*notes,)), rankings, threshold
+        )
+        if shown := results.spread(examples):
+            confident = [[d for d in found[examples.index(example)] if d.score >= threshold] for example in shown]
+            results.add_pictures(section, shown, confident, list(plan.parts), None)
         section.write(folder)
 
     return write
