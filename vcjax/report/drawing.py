@@ -1,19 +1,23 @@
 """Detections, drawn on their photo."""
 
-import functools
+import dataclasses
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
 import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from vcjax.detection.detections import Detection
+from vcjax.detection.masks import Mask
+from vcjax.geometry import boxes as box_ops
+from vcjax.report import captions
+from vcjax.report.captions import Caption
 
 _TAB20 = [matplotlib.colors.to_hex(color) for color in matplotlib.colormaps["tab20"](np.arange(20))]
 _PALETTE = _TAB20[::2] + _TAB20[1::2]
 _DASH = {"partly hidden": 0.7, "inferred": 0.35}  # The share of the outline that is inked.
+_TINT = 90  # How opaque the inside of a mask is, out of 255.
 
 
 def part_color(part: str, parts: Sequence[str]) -> str:
@@ -23,7 +27,9 @@ def part_color(part: str, parts: Sequence[str]) -> str:
 def draw_detections(
     pixels: np.ndarray, detections: Sequence[Detection], parts: Sequence[str], *, height: int | None = None
 ) -> Image.Image:
-    """Outlines each detection in its part's colour, dashed if it is partly hidden and dotted if it is inferred.
+    """Draws each detection in its part's colour, as a box, a mask or a dot, and a white frame round each object.
+
+    What is partly hidden gets a dashed box, and what is inferred a dotted one. A point that is either is a ring.
 
     Args:
         pixels: The photo.
@@ -35,18 +41,43 @@ def draw_detections(
     zoom = (height or image.height) / image.height
     image = image.resize((max(round(image.width * zoom), 1), round(image.height * zoom)), Image.Resampling.LANCZOS)
     canvas, line = ImageDraw.Draw(image), max(round(min(image.size) / 140), 2)
-    font = _font(5 * line + 1)
-    boxes = [np.clip(np.multiply(d.box, zoom), 0, np.subtract(image.size * 2, 1)) for d in detections]
-    for detection, box in zip(detections, boxes, strict=True):
-        _outline(canvas, box, part_color(detection.part, parts), line, _DASH.get(detection.visibility or "", 1))
-    for detection, (x, y, _, _) in reversed([*zip(detections, boxes, strict=True)]):
-        label, color = f"{detection.part} {detection.score:.2f}", part_color(detection.part, parts)
-        width, tall = font.getlength(label) + 2 * line, font.size + 2 * line
-        x, y = max(min(x, image.width - width), 0), max(y - tall, 0)
-        canvas.rectangle((x, y, x + width, y + tall), fill=color)
-        ink = "black" if np.dot(matplotlib.colors.to_rgb(color), (0.3, 0.6, 0.1)) > 0.6 else "white"
-        canvas.text((x + line, y + tall / 2), " ".join(label.splitlines()), ink, font, anchor="lm")
+
+    def inside(box: Sequence[float]) -> np.ndarray:
+        return np.clip(np.multiply(box, zoom), 0, np.subtract(image.size * 2, 1))
+
+    for detection in reversed(detections):
+        if mask := detection._mask:
+            resized = dataclasses.replace(mask, box=tuple(np.multiply(mask.box, zoom)), size=image.size)
+            _tint(image, resized, part_color(detection.part, parts), line - line // 3)
+    objects = {d.object_id: (d.object, inside(d.object_box)) for d in detections if d.object_box}
+    for _, box in objects.values():
+        _outline(canvas, box, "black", line + 1, 1)
+        _outline(canvas, box, "white", line - 1, 1)
+    names = []
+    for detection in detections:
+        color, inked = part_color(detection.part, parts), _DASH.get(detection.visibility or "", 1)
+        box = inside(detection.box)
+        if detection.point:
+            box = box_ops.around(np.multiply(detection.point, zoom), 3 * line + 1)
+            canvas.ellipse((box + np.array([-1, -1, 1, 1])).tolist(), outline="white")
+            canvas.ellipse(box.tolist(), color if inked == 1 else None, color, line)
+        elif inked < 1 or not detection._mask:
+            _outline(canvas, box, color, line, inked)
+        names.append(Caption(f"{detection.part} {detection.score:.2f}", color, box))
+    names += [Caption(f"{kind or 'object'} {number}", "white", box) for number, (kind, box) in objects.items()]
+    captions.write(image, names, max(round(min(image.size) / 36), 10))
     return image
+
+
+def _tint(image: Image.Image, mask: Mask, color: str, line: int) -> None:
+    """Shades a mask and draws its edge, which tells two that touch apart."""
+    left, top, pixels = mask.cut_out()
+    if not pixels.size:
+        return
+    (height, width), padded, core = pixels.shape, np.pad(pixels, line), pixels.copy()
+    for row, column in itertools.product((0, line, 2 * line), repeat=2):
+        core &= padded[row : row + height, column : column + width]
+    image.paste(color, (left, top), Image.fromarray(pixels * np.where(core, np.uint8(_TINT), np.uint8(255))))
 
 
 def _outline(canvas: ImageDraw.ImageDraw, box: np.ndarray, color: str, line: int, inked: float) -> None:
@@ -56,8 +87,3 @@ def _outline(canvas: ImageDraw.ImageDraw, box: np.ndarray, color: str, line: int
         for dash in range(dashes):
             ends = start + (end - start) * (dash + np.array([[0], [inked]])) / dashes
             canvas.line(ends.ravel().tolist(), color, line)
-
-
-@functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)

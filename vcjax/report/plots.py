@@ -2,7 +2,11 @@
 
 import io
 
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from vcjax.report import fonts
 
 
 class Plot(Figure):
@@ -10,6 +14,12 @@ class Plot(Figure):
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), layout="constrained")
+
+    def draw(self, renderer: RendererBase) -> None:
+        for text in self.findobj(Text):
+            if isinstance(text, Text) and not text.get_text().isascii():
+                text.set_fontfamily([fonts.USUAL.name, *sorted({fonts.covering(c).name for c in text.get_text()})])
+        super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         self.savefig(png := io.BytesIO(), format="png")
