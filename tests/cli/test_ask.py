@@ -29,6 +29,7 @@ def ask(vehicles_data, tiny_weights, tmp_path):
             "--workdir",
             str(tmp_path / "w"),
             f"--config.backbone.weights={tiny_weights}",
+            "--config.method=probe",
             *flags,
         ]
 
@@ -108,7 +109,9 @@ def test_answers_about_an_earlier_folder_still_teach(vehicles_data, tiny_weights
     assert (len(interview.answers), interview.next().boxes) == (1, ())
 
 
-@pytest.mark.parametrize("settings", [{}, {"method": "aog", "backbone.layer": "norm,block1"}], ids=["probe", "aog"])
+@pytest.mark.parametrize(
+    "settings", [{"method": "probe"}, {"method": "aog", "backbone.layer": "norm,block1"}], ids=["probe", "aog"]
+)
 def test_photos_that_are_lost_meanwhile_are_named_and_the_others_labelled(
     vehicles_data, tiny_weights, tmp_path, caplog, settings
 ):
@@ -194,3 +197,34 @@ def test_the_labels_never_overwrite_the_users_own(ask, vehicles_data, tmp_path, 
         before,
         "mine",
     )
+
+
+def test_an_answer_in_a_trained_workdir_displaces_nothing(vehicles_data, workdir):
+    before = vcjax.detect(vehicles_data, workdir)
+    for part in ("badge", "wheel"):
+        interview = vcjax.ask(vehicles_data, workdir, {"questions.part": part})
+        interview.correct(interview.next(), [(40, 120, 120, 200)])
+    after = vcjax.detect(vehicles_data, workdir)
+    assert [result for result in after if result["part"] != "badge"] == before != after
+
+
+def test_asking_leaves_one_ordinary_model_of_all_its_parts(vehicles_data, tiny_weights, tmp_path, monkeypatch):
+    small = {"backbone.weights": tiny_weights, "concepts.count": 32, "learned_votes.steps": 60, "train.folds": 0}
+    small |= {"train.views": 1, "train.holdout": 0}
+    vcjax.ask(vehicles_data, tmp_path, small | {"questions.part": "wheel"}).answer_from_labels(3)
+    assert {type(expert.method).__name__ for expert in vcjax.load(tmp_path).detector.experts} == {"Probe"}
+    vcjax.ask(vehicles_data, tmp_path, {"questions.part": "headlight"}, oracle=3)
+    model = vcjax.load(tmp_path)
+    assert len(model.detector.experts) == 1 and model.parts == ("wheel", "headlight")
+    found = model.explain(data.load(vehicles_data).examples[0].photo.path)
+    assert found and all(detection.explanation and detection.visibility for detection in found)
+    assert vcjax.evaluate(vehicles_data, tmp_path).average_precision["wheel"] > 80
+
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("vcjax.methods.learned_votes.LearnedVotes.fit", stop)
+    with pytest.raises(KeyboardInterrupt):
+        vcjax.ask(vehicles_data, tmp_path, oracle=4)
+    quick, fitted = vcjax.load(tmp_path).detector.experts
+    assert (quick.parts[0].name, len(quick.trained_on), len(fitted.parts)) == ("headlight", 4, 2)

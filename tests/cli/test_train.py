@@ -29,7 +29,24 @@ def test_a_changed_field_rebuilds_only_what_it_decides_and_spares_the_users_file
     after = stages(workdir)
     assert after["dictionary"] == before["dictionary"] and after["model"] != before["model"]
     assert "evaluation" not in after and "Evaluation on" not in (workdir / "report.html").read_text()
+    assert after["previous"] == before["model"]
+    assert command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=11")[0] == 0
     assert list(notes.parent.iterdir()) == [notes]
+
+
+def test_the_previous_model_is_compared_and_can_be_gone_back_to(command, vehicles_data, workdir):
+    first = vcjax.detect(vehicles_data, workdir)
+    score = json.loads((workdir / "metrics.json").read_text())["model"]["mAP"]
+    assert command("revert", "--workdir", workdir)[0] == 2
+    output = command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=2")[1]
+    assert f"On 3 photos that neither trained on, the previous model's parts have an mAP of {score:.1f}" in output
+    second = vcjax.detect(vehicles_data, workdir)
+    assert command("revert", "--workdir", workdir)[0] == 0
+    assert vcjax.detect(vehicles_data, workdir) == first != second
+    assert "Reusing the finished stage 'model'" in command("train", vehicles_data, "--workdir", workdir)[2]
+    assert command("revert", "--workdir", workdir)[0] == 0 and vcjax.detect(vehicles_data, workdir) == second
+    output = command("train", vehicles_data, "--workdir", workdir, "--config.train.holdout=0")[1]
+    assert "no labelled photo that neither" in output
 
 
 def test_one_seed_gives_the_same_detections_twice(vehicles_data, trained, quick_config, tmp_path, monkeypatch):

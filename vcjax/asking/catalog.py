@@ -1,5 +1,6 @@
 """The quick learner of each method of `vcjax ask`, and the expert that its model makes."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,14 +20,17 @@ from vcjax.detection.instances import Part
 from vcjax.errors import InputError
 from vcjax.features.extractor import Extractor
 from vcjax.methods.base import Params
-from vcjax.methods.catalog import ASKED
+from vcjax.methods.catalog import ASKED, DEFAULT
 
-DEFAULT = "probe"
+
+def quick(config: Config) -> Config:
+    """The config of the learner that chooses the questions. The default method is too slow for that."""
+    return dataclasses.replace(config, method="probe") if config.method == DEFAULT else config
 
 
 def check(config: Config) -> None:
-    if config.method not in ASKED:
-        raise InputError(f"ask has no method {config.method!r}. Name {' or '.join(ASKED)}.")
+    if quick(config).method not in ASKED:
+        raise InputError(f"ask has no method {config.method!r}. Name {DEFAULT}, {' or '.join(ASKED)}.")
     require_framing(config)
 
 

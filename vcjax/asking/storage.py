@@ -1,4 +1,7 @@
-"""Each asked part's model is a stage of the workdir, which is stored again whenever the part's answers change."""
+"""Each asked part's model is a stage of the workdir, which is stored again whenever the part's answers change.
+
+When the questions end, the default method is fitted to all parts' answers, as one more stage that supersedes those.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,9 +10,12 @@ from vcjax.asking import answers
 from vcjax.asking.answers import AnswerStore, History, Kind
 from vcjax.detection import storage
 from vcjax.detection.storage import Description
+from vcjax.methods.catalog import ASKED
 from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.store.workdir import Workdir
+
+FITTED = "asked-model"
 
 
 def stage_name(part: str) -> str:
@@ -34,11 +40,24 @@ def current(workdir: Workdir, store: AnswerStore, part: str) -> Description | No
     )
 
 
-def models(workdir: Workdir) -> Iterator[tuple[Path, Description]]:
-    """The stored model of each part that has answers, in the order that they were first asked about."""
+def models(workdir: Workdir) -> list[tuple[Path, Description]]:
+    """The models to use. A part's quick one comes first, if the fitted one lacks some of its answers."""
     if not (workdir.path / answers.FILE).is_file():
-        return
+        return []
     store = AnswerStore(workdir.path / answers.FILE)
+    quick = {stored["parts"][0]["name"]: (folder, stored) for folder, stored in _quick_models(workdir, store)}
+    fitted = storage.describe(folder) if (folder := workdir.folder(FITTED)) else {"answers": {}}
+    newer = {part: model for part, model in quick.items() if model[1]["inputs"] != fitted["answers"].get(part)}
+    if waiting := [part for part in newer if store.origin(part)[1]["method"] not in ASKED]:
+        log.warning(
+            "%s: a quick model stands in, until `vcjax ask` is run again and left to finish.", ", ".join(waiting)
+        )
+    if folder and len(newer) < len(quick) and fitted["answers"].keys() <= quick.keys():
+        return [*newer.values(), (folder, fitted)]
+    return [*quick.values()]
+
+
+def _quick_models(workdir: Workdir, store: AnswerStore) -> Iterator[tuple[Path, Description]]:
     for number, part in enumerate(store.parts(), 1):
         history, origin, folder = store.history(part), store.origin(part), workdir.folder(stage_name(part))
         stored = storage.describe(folder) if folder else {}

@@ -15,6 +15,7 @@ _COMMANDS = (
     "demo",
     "concepts",
     "train",
+    "revert",
     "detect",
     "evaluate",
     "ask",

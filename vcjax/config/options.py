@@ -1,6 +1,7 @@
 """The sections of a config that every command shares."""
 
 import dataclasses
+from typing import Any
 
 from vcjax.errors import InputError, require_range
 
@@ -34,6 +35,7 @@ class DataOptions:
         skip_bad: Whether to leave out and count the photos that cannot be read, rather than stop.
         predictions: Whether to use the labels that `vcjax ask` exported as predictions.
         tfds_dir: Where `tfds:NAME` is stored. By default `$TFDS_DATA_DIR`, or `~/tensorflow_datasets`.
+        unlabelled: DATA of more photos like the labelled ones, to learn from too. Any labels in it are ignored.
         skip_empty: Whether a photo without any label is unlabelled, rather than known to hold no parts.
     """
 
@@ -45,6 +47,11 @@ class DataOptions:
     predictions: bool = False
     tfds_dir: str = ""
     skip_empty: bool = False
+    unlabelled: str = ""
+
+    def for_loading(self) -> dict[str, Any]:
+        """The keywords of `vcjax.data.load`."""
+        return {name: value for name, value in vars(self).items() if name != "unlabelled"}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Config:
 
     Attributes:
         seed: Decides everything random.
-        method: How parts are learned. By default `learned_votes` for `train`, and `probe` for `ask`.
+        method: How parts are learned. By default `learned_votes`. `ask` also has `probe` and `aog`.
         extra: The sections that tables supply, by name: one for each method, and an experiment's.
     """
 
@@ -51,7 +51,7 @@ class Config:
         return self.extra[catalog.section(self.method)]
 
 
-_PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir")
+_PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir", "data.unlabelled")
 _SECTIONS = {name: kind for name, kind in typing.get_type_hints(Config).items() if dataclasses.is_dataclass(kind)}
 
 
@@ -73,7 +73,7 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
         raise InputError(f"There is no config field {field!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
 
     for field in _PATHS:  # A workdir is opened from other folders too.
-        if path := convert(field, values.get(field), str):
+        if (path := convert(field, values.get(field), str)) and not path.startswith("tfds:"):
             values[field] = Path(path).expanduser().absolute()
 
     sections = {name: _section(name, kind, values) for name, kind in kinds.items()}

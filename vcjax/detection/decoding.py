@@ -46,17 +46,18 @@ def decode(
         part, scores, positions = best // count, scores.ravel()[best], positions.reshape(-1, 2)[best]
         at = view, positions[:, 0], positions[:, 1]
         boxes = maps.boxes[(*at, part)]
-        hidden = masks = mask_boxes = None
+        hidden = unexplained = masks = mask_boxes = None
         if occluder is not None:
             spots = jnp.where(
                 is_point[part, None], box_ops.around(box_ops.centers(boxes), features.lattice.stride), boxes
             )
             hidden = _mean_within(occluder[view], features.valid[view], features.lattice, spots)
+            unexplained = jnp.full_like(hidden, occluder[view].mean(where=features.valid[view]))
         if maps.masks is not None:
             masks, mask_boxes = jax.lax.map(lambda pair: maps.outline(view, *pair), (part, boxes), batch_size=64)
         valid = jnp.isfinite(scores) & jnp.isfinite(boxes).all(-1)
         objects = None if maps.objects is None else maps.objects[at]
-        return Instances(boxes, scores, part, valid, hidden, objects, masks, mask_boxes, positions)
+        return Instances(boxes, scores, part, valid, hidden, objects, masks, mask_boxes, positions, unexplained)
 
     return jax.vmap(of_view)(jnp.arange(len(maps.scores)))
 

@@ -61,6 +61,7 @@ class Detection:
         object_id: A number that the parts of one object share within a photo, if the model can tell objects apart.
         object: That object's kind.
         object_box: Its corners.
+        unexplained: The share of all that was looked at which is unlike the training photos, if the method can tell.
     """
 
     part: str
@@ -73,6 +74,7 @@ class Detection:
     object_id: int | None = dataclasses.field(default=None, repr=False)
     object: str | None = dataclasses.field(default=None, repr=False)
     object_box: Box | None = dataclasses.field(default=None, repr=False)
+    unexplained: float | None = dataclasses.field(default=None, repr=False)
     _mask: Mask | None = dataclasses.field(default=None, repr=False, compare=False)
 
     @property

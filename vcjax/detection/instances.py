@@ -44,6 +44,7 @@ class Instances:
         masks: Logits on a grid that fills `mask_boxes`, above 0 on the part.
         mask_boxes: The corners of each grid.
         positions: The (row, column) of each peak in its method's maps. Only a view's own instances have them.
+        unexplained: The share of each one's whole view that no concept explains.
     """
 
     boxes: Float[Any, "*slots 4"]
@@ -55,6 +56,7 @@ class Instances:
     masks: Float[Any, "*slots side side"] | None = None
     mask_boxes: Float[Any, "*slots 4"] | None = None
     positions: Int[Any, "*slots 2"] | None = None
+    unexplained: Float[Any, "*slots"] | None = None
 
     def __getitem__(self, index: Any) -> "Instances":
         return jax.tree.map(lambda field: field[index], self)

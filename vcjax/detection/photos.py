@@ -196,5 +196,6 @@ def _detection(
         explanation=why,
         scale=view.scale[0],
         point=tuple(box_ops.centers(box).round(2).tolist()) if part.form == "point" else None,
+        unexplained=None if found.unexplained is None else round(float(found.unexplained[slot]), 4),
         _mask=mask,
     )

@@ -16,7 +16,7 @@ from PIL import Image
 from vcjax.runtime import devices
 from vcjax.store import files
 from vcjax.store.spreadsheet import to_csv
-from vcjax.store.workdir import Workdir
+from vcjax.store.workdir import PREVIOUS, Workdir
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("vcjax.report"), autoescape=True, trim_blocks=True)
 
@@ -86,7 +86,9 @@ def publish(workdir: Workdir) -> None:
     """Rewrites the report and the metrics from the finished stages, newest first."""
     if not devices.is_leader():
         return
-    folders = {name: folder for name in reversed(workdir.stages()) if (folder := workdir.folder(name))}
+    folders = {
+        name: folder for name in reversed(workdir.stages()) if name != PREVIOUS and (folder := workdir.folder(name))
+    }
     shown = {name: folder for name, folder in folders.items() if (folder / "section.html").exists()}
     sections = [Markup((folder / "section.html").read_text("utf-8")) for folder in shown.values()]
     page = _TEMPLATES.get_template("report.html").render(name=workdir.path.resolve().name, sections=sections)

@@ -23,6 +23,7 @@ from vcjax.runtime.progress import log
 from vcjax.store import files
 
 FORMAT_VERSION = 1
+PREVIOUS = "previous"  # The stage that holds the model before the one in use.
 
 _MANIFEST = "manifest.json"
 _OWN_FILES = (_MANIFEST, "config.json", "metrics.json", "report.html")
@@ -87,10 +88,12 @@ class Workdir:
             raise InputError(f"{damaged} is missing or damaged. Run the command that made it again.")
         return self.path / stage["folder"] if stage else None
 
-    def stage(self, name: str, fingerprint: str, build: Build, *, outdates: Sequence[str] = ()) -> Path:
+    def stage(
+        self, name: str, fingerprint: str, build: Build, *, outdates: Sequence[str] = (), keep_as: str = ""
+    ) -> Path:
         """The folder of a stage, which is built unless an intact one has the same inputs. Call it while `writing`.
 
-        Building it discards the stages that it `outdates`.
+        Building it discards the stages that it `outdates`. An intact one that it replaces can be kept, as `keep_as`.
         """
         old = self._manifest()["stages"].get(name)
         if old and old["fingerprint"] == fingerprint:
@@ -104,28 +107,37 @@ class Workdir:
             aside = unfinished / fingerprint / uuid.uuid4().hex
             aside.mkdir(parents=True)
             write(aside)
-            self._enter(name, fingerprint, aside, outdates)
+            kept = {keep_as: old} if keep_as and old and not self._damaged_file(old) else {}
+            self._enter(name, fingerprint, aside, outdates, kept)
             shutil.rmtree(unfinished)
         devices.barrier()
         return self.path / self._manifest()["stages"][name]["folder"]
+
+    def swap(self, first: str, second: str, *, outdates: Sequence[str] = ()) -> None:
+        """Lets two stages change names."""
+        stages = self._manifest()["stages"]
+        self._replace([first, second, *outdates], {second: stages[first], first: stages[second]})
 
     def discard(self, name: str) -> None:
         if devices.is_leader():
             self._replace([name], {})
         devices.barrier()
 
-    def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str]) -> None:
+    def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str], kept: dict[str, Any]) -> None:
         digests = {path.relative_to(aside).as_posix(): _digest(path) for path in aside.rglob("*") if path.is_file()}
         folder = f"{name}-{aside.name[:8]}"
         aside.rename(self.path / folder)
-        self._replace([name, *outdates], {name: {"fingerprint": fingerprint, "folder": folder, "files": digests}})
+        self._replace(
+            [name, *outdates, *kept], kept | {name: {"fingerprint": fingerprint, "folder": folder, "files": digests}}
+        )
 
     def _replace(self, names: Sequence[str], new: dict[str, Any]) -> None:
         manifest = self._manifest()
         old = [manifest["stages"].pop(name) for name in names if name in manifest["stages"]]
         self._write_manifest(manifest | {"stages": manifest["stages"] | new})
         for stage in old:
-            self._delete(stage)
+            if stage not in new.values():
+                self._delete(stage)
 
     def _delete(self, stage: dict[str, Any]) -> None:
         folder = (self.path / stage["folder"]).resolve()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
+from vcjax.data import Example
 from vcjax.detection.calibration import Calibration
 from vcjax.detection.expert import Expert
 from vcjax.detection.gaze import Gaze
@@ -20,6 +21,7 @@ from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
 from vcjax.features.extractor import Extractor
 from vcjax.features.sight import Sight
+from vcjax.features.views import View
 from vcjax.methods.base import Method, Params, Sample, TrainingSet
 from vcjax.runtime import checkpoint
 from vcjax.runtime.driver import Driver
@@ -29,6 +31,7 @@ from vcjax.training.plan import Plan
 from vcjax.training.validation import Trial
 
 _MOST_PHOTOS_TO_CALIBRATE = 50
+_LABELLED_PER_GUESSED = 0.3
 
 
 class Learned(NamedTuple):
@@ -41,15 +44,20 @@ class Learned(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Training:
-    """The steps of `train`, and the fingerprint of what decides each."""
+    """The steps of `train`, and the fingerprint of what decides each.
+
+    Attributes:
+        guessed: More photos to learn from, which a first model labelled. Nothing is measured on them.
+    """
 
     config: Config
     plan: Plan
     extractor: Extractor
+    guessed: Sequence[Example] = ()
 
     @property
     def dictionary_fingerprint(self) -> str:
-        views = [view.key for view in self.plan.plain_views()]
+        views = [view.key for view in self._plain_views]
         concepts = dictionary_inputs(self.config.concepts)
         features = {"backbone": self.extractor.backbone.fingerprint, "layer": self.extractor.layer}
         return files.fingerprint({"seed": self.config.seed, "views": views, "concepts": concepts} | features)
@@ -57,10 +65,11 @@ class Training:
     @property
     def model_fingerprint(self) -> str:
         method = {"method": self.config.method, "fields": dataclasses.asdict(self.config.detection_method)}  # type: ignore[call-overload]
-        return files.fingerprint({"dictionary": self.dictionary_fingerprint, "plan": self.plan.fingerprint} | method)
+        plans = [plan.fingerprint for plan in self._plans]
+        return files.fingerprint({"dictionary": self.dictionary_fingerprint, "plans": plans} | method)
 
     def build_dictionary(self, driver: Driver) -> Callable[[Path], None]:
-        views = self.plan.plain_views()
+        views = self._plain_views
         self.extractor.prepare(views)
         log.info("Learning concepts from %d views.", len(views))
         dictionary = learn_dictionary(self.config.seed, self.extractor, views, self.config.concepts, driver)
@@ -96,7 +105,9 @@ class Training:
         """An expert that is not calibrated, and the parameters to store. `left_out` counts among `plan.training`."""
         plan, samples = self.plan, [sample for sample in self._samples if sample.photo not in left_out]
         photos = [example.photo for number, example in enumerate(plan.training) if number not in left_out]
-        log.info("Training %s on %d views of %d photos.", self.config.method, len(samples), len(photos))
+        log.info(
+            "Training %s on %d views of %d photos.", self.config.method, len(samples), len(photos) + len(self.guessed)
+        )
         known = np.unique(np.concatenate([sample.parts for sample in samples]))  # A fold may lack a rare part.
         samples = [
             dataclasses.replace(sample, parts=known.searchsorted(sample.parts), labelled=sample.labelled[known])
@@ -122,10 +133,23 @@ class Training:
         return [Part(name, id) for name, id in self.plan.parts.items()]
 
     @functools.cached_property
+    def _plans(self) -> list[Plan]:
+        options = dataclasses.replace(self.plan.options, views=min(self.plan.options.views or 2, 2))
+        guessed = dataclasses.replace(self.plan, training=self.guessed, held_out=(), options=options)
+        return [self.plan, guessed] if self.guessed else [self.plan]
+
+    @functools.cached_property
+    def _plain_views(self) -> list[View]:
+        return [view for plan in self._plans for view in plan.plain_views()]
+
+    @functools.cached_property
     def _samples(self) -> list[Sample]:
-        views, samples = self.plan.samples(self.extractor, augment=self.config.detection_method.augments)
-        self.extractor.prepare(views)
-        return samples
+        """A person's labels are repeated until they have a fair share beside the guessed ones."""
+        augment = self.config.detection_method.augments
+        views, samples = zip(*(plan.samples(self.extractor, augment=augment) for plan in self._plans), strict=True)
+        self.extractor.prepare([view for own in views for view in own])
+        guessed = [dataclasses.replace(s, photo=len(self.plan.training) + s.photo) for own in samples[1:] for s in own]
+        return samples[0] * max(round(_LABELLED_PER_GUESSED * len(guessed) / len(samples[0])), 1) + guessed
 
 
 def calibrated(expert: Expert, plan: Plan, seen: Seen | None = None) -> Expert:

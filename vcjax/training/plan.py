@@ -63,6 +63,11 @@ class Plan:
         return cls(dataset.parts, training, held_out, resolution, cropped, options)
 
     @property
+    def twins(self) -> dict[str, str]:
+        """The part that each becomes in a mirror, if that is known."""
+        return {name: [*self.parts][index] for name, index in self._indices[True].items()}
+
+    @property
     def cross_validates(self) -> bool:
         return bool(self.options.folds and self.options.holdout and not self.held_out)
 

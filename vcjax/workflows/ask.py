@@ -7,7 +7,7 @@ from vcjax.asking import catalog
 from vcjax.config.fields import Overrides, flatten
 from vcjax.data import Dataset
 from vcjax.errors import InputError
-from vcjax.methods.catalog import ASKED
+from vcjax.methods.catalog import ASKED, DEFAULT
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, learning_config, read_data
@@ -22,14 +22,14 @@ def ask(data: PathLike, workdir: PathLike, config: Overrides = None, *, oracle: 
     Args:
         data: The pool: a folder, an annotation file, or `tfds:NAME`. Of its labels, only objects are used.
         workdir: Where the answers, the model and the labels go. Several parts can share one.
-        config: As for `train`. `questions.part` names the part, and `method` is `probe` or `aog`.
+        config: As for `train`. `questions.part` names the part. `method` may also be `probe` or `aog`.
         oracle: Answers from the labels in `data` until the workdir holds this many answers, and then saves.
 
     Returns:
         The loop, for answering in Python or serving with `vcjax.annotate.serving`.
     """
     home, given = Workdir(workdir), flatten(config)
-    settings = learning_config(home, given, default_method=catalog.DEFAULT, is_method=ASKED.__contains__)
+    settings = learning_config(home, given, default_method=DEFAULT, is_method=ASKED.__contains__)
     catalog.check(settings)
     dataset = read_data(data, settings.data)
     part = _choose_part(str(given.get("questions.part") or ""), dataset, settings.questions.part)

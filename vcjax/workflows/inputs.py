@@ -52,7 +52,7 @@ def read_data(source: PathLike | data.Dataset, options: DataOptions, *, quiet: b
             f"data must be a path or a Dataset, not {type(source).__name__}. "
             "For photos in memory, use `vcjax.load(workdir).detect_all(photos)`."
         )
-    dataset = data.load(source, **dataclasses.asdict(options))
+    dataset = data.load(source, **options.for_loading())
     log.info("Read %d photos from %s (%s).", len(dataset.examples), dataset.source, dataset.form)
     for kind, sentences in (("Note", dataset.notes), ("Skipped", () if quiet else dataset.skipped)):
         for sentence in sentences[:_NOTES_SHOWN]:
@@ -60,6 +60,14 @@ def read_data(source: PathLike | data.Dataset, options: DataOptions, *, quiet: b
         if len(sentences) > _NOTES_SHOWN:
             log.warning("%s: %d more, which `vcjax inspect` lists.", kind, len(sentences) - _NOTES_SHOWN)
     return dataset
+
+
+def read_unlabelled(options: DataOptions) -> list[data.Example]:
+    """The photos of `data.unlabelled` that can be read, and nothing else of it."""
+    if not options.unlabelled:
+        return []
+    dataset = read_data(options.unlabelled, DataOptions(skip_bad=True, tfds_dir=options.tfds_dir))
+    return [data.Example(example.id, example.photo) for example in dataset.examples]
 
 
 def announce_device() -> None:

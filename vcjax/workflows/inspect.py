@@ -1,6 +1,5 @@
 """`vcjax inspect`: reads DATA as every other command would, draws it, and converts it."""
 
-import dataclasses
 import os
 from pathlib import Path
 
@@ -44,7 +43,7 @@ def inspect(
         if path and path.exists() and not (path.is_file() and (not head(path) or signature in head(path)[:1024])):
             raise InputError(f"{path} exists, and vcjax did not write it. Choose another name, or remove it.")
 
-    dataset = load(data, **dataclasses.asdict(options))
+    dataset = load(data, **options.for_loading())
     if coco:
         _write_coco(dataset, coco)
     if tfds_name is not None:

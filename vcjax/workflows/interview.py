@@ -1,12 +1,13 @@
 """The question loop in a workdir, for use from Python."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vcjax import data
-from vcjax.asking import answers, catalog, export, storage
+from vcjax.asking import answers, catalog, export, labels, storage
 from vcjax.asking.answers import Answer, AnswerStore, Kind
 from vcjax.asking.graph_learner import GraphLearner
 from vcjax.asking.learner import Learner
@@ -17,13 +18,17 @@ from vcjax.config.resolving import Config, resolve
 from vcjax.data.example import Box
 from vcjax.detection import storage as experts
 from vcjax.errors import InputError
+from vcjax.methods.catalog import ASKED
 from vcjax.report import interview as pictures
 from vcjax.report import page
 from vcjax.report.parse import plot_parse
+from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log, track
 from vcjax.store import files
 from vcjax.store.workdir import Workdir
-from vcjax.workflows.inputs import PathLike
+from vcjax.training.plan import Plan
+from vcjax.workflows import learning
+from vcjax.workflows.inputs import PathLike, read_unlabelled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,15 +46,15 @@ class Interview(QuestionLoop):
     """
 
     def __init__(self, workdir: Workdir, config: Config, dataset: data.Dataset) -> None:
-        self._workdir, self._config, self._dataset = workdir, config, dataset
+        self._workdir, self._config, self._quick, self._dataset = workdir, config, catalog.quick(config), dataset
         self._claimed = False
         with workdir.writing():
             _check_labels_path(workdir.path / LABELS)
             store = AnswerStore(workdir.path / answers.FILE)
         pool = make_pool(dataset.examples, whole=config.scale.search)
         pool = with_answered(pool, store.history(config.questions.part).latest.values())
-        self._extractor = catalog.load_extractor(config)
-        learner = catalog.make_learner(config, self._extractor, pool)
+        self._extractor = catalog.load_extractor(self._quick)
+        learner = catalog.make_learner(self._quick, self._extractor, pool)
         active = config.questions.order == "active"
         super().__init__(config.questions.part, pool, learner, store, active=active, seed=config.seed)
         if lost := sum(answer.key not in self._indices for answer in self.answers):
@@ -65,7 +70,11 @@ class Interview(QuestionLoop):
                 return
 
     def save(self) -> None:
-        """Writes the model, its report and `labels.json` to the workdir. The answers are there already."""
+        """Writes the model, its report and `labels.json` to the workdir. The answers are there already.
+
+        The default method is fitted here, to all parts' answers and the rest of the pool, which takes some minutes.
+        Until that is done, the workdir's model is the quick one that chose the questions.
+        """
         if not self.history().revision:
             return
         self._claim()
@@ -73,7 +82,7 @@ class Interview(QuestionLoop):
         predictions = {question.key: question.boxes for question in questions if not question.answer}
 
         def describe(folder: Path) -> None:
-            section = pictures.describe(self.part, self._config, [q for q in questions if export.is_in_place(q.photo)])
+            section = pictures.describe(self.part, self._quick, [q for q in questions if export.is_in_place(q.photo)])
             if isinstance(self._learner, GraphLearner):
                 shown = next((question for question in questions if not question.answer), questions[0])
                 with contextlib.suppress(InputError):  # A parse shows many photos, of which one may be gone.
@@ -84,6 +93,9 @@ class Interview(QuestionLoop):
             self._store_model(predictions, describe)
             page.publish(home)
             self.export(home.path / LABELS)
+            if self._config.method not in ASKED:
+                self._fit()
+                page.publish(home)
 
     def export(self, path: PathLike) -> None:
         """Writes every part's answers as COCO labels of the pool, and the predictions, marked `"predicted": true`."""
@@ -129,16 +141,38 @@ class Interview(QuestionLoop):
             self._workdir.discard(name)
             return
         inputs = storage.inputs_of(history.revision, self._store.origin(self.part))
-        expert = catalog.make_expert(self._config, self._extractor, model, storage.photos_of(history))
+        expert = catalog.make_expert(self._quick, self._extractor, model, storage.photos_of(history))
 
         def write(folder: Path) -> None:
-            experts.save(folder, self._config, expert, model, inputs=inputs, predictions=predictions)
+            experts.save(folder, self._quick, expert, model, inputs=inputs, predictions=predictions)
             if describe:
                 describe(folder)
 
         pool = list(self._indices) if describe else None
         fingerprint = files.fingerprint({"answers": inputs, "weights": expert.backbone.checksum, "pool": pool})
         self._workdir.stage(name, fingerprint, lambda driver: write, outdates=["evaluation"])
+
+    def _fit(self) -> None:
+        store, config, home = self._store, self._config, self._workdir
+        parts = [part for part in store.parts() if store.origin(part)[1]["method"] not in ASKED]
+        said = {part: [a for a in store.history(part).latest.values() if a.kind is not Kind.SKIPPED] for part in parts}
+        dataset = labels.from_answers(self._dataset, said)
+        if not dataset.parts:
+            home.discard(storage.FITTED)
+            return
+        log.info("Learning %s from the answers. They are saved, so it is safe to stop this.", ", ".join(dataset.parts))
+        pool = [
+            dataclasses.replace(e, objects=() if config.scale.search else e.objects) for e in self._dataset.examples
+        ]
+        plan = Plan.make(dataset, config.train)
+        training, dictionary = learning.prepare(home, "asked-", config, plan, pool + read_unlabelled(config.data))
+        inputs = {part: storage.inputs_of(store.history(part).revision, store.origin(part)) for part in dataset.parts}
+
+        def build(driver: Driver) -> Callable[[Path], None]:
+            return learning.model_writer(training, dictionary, training.learn(dictionary, driver), answers=inputs)
+
+        fingerprint = files.fingerprint({"model": training.model_fingerprint, "answers": inputs})
+        home.stage(storage.FITTED, fingerprint, build, outdates=["evaluation"])
 
     def _claim(self) -> None:
         """From now on `detect` uses the answers' models, even if this process is killed before it saves."""

@@ -1,0 +1,84 @@
+"""From labelled photos, and any unlabelled ones, to a model in a workdir. `train` and `ask` both end here."""
+
+import dataclasses
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vcjax.config.resolving import Config
+from vcjax.data import Example
+from vcjax.detection import evaluation, storage
+from vcjax.dictionaries import exemplars
+from vcjax.dictionaries.storage import backbone_options
+from vcjax.features.extractor import Extractor
+from vcjax.report import page, results
+from vcjax.runtime.driver import Driver
+from vcjax.runtime.progress import log
+from vcjax.store import files
+from vcjax.store.workdir import Workdir
+from vcjax.training import guessing
+from vcjax.training.fitting import Learned, Training
+from vcjax.training.plan import Plan
+
+_GUESSES = "guesses.json"
+
+
+def prepare(home: Workdir, prefix: str, config: Config, plan: Plan, pool: Sequence[Example]) -> tuple[Training, Path]:
+    """Builds the stages before the model's, whose names start with `prefix`. The folder is the dictionary's."""
+    extractor = Extractor.load(backbone_options(config.backbone, config.concepts), config.detection_method.layers)
+    training = Training(config, plan, extractor)
+    log.info("Working at a short side of %d pixels.", plan.resolution)
+    if pool := guessing.sample(pool, plan):
+        training = dataclasses.replace(training, guessed=_guessed(home, prefix, training, pool))
+        log.info(
+            "%d of %d unlabelled photos clearly show a part, and are learned from.", len(training.guessed), len(pool)
+        )
+    return training, home.stage(f"{prefix}dictionary", training.dictionary_fingerprint, training.build_dictionary)
+
+
+def model_writer(
+    training: Training, dictionary: Path, learned: Learned, remarks: Sequence[str] = (), **stored: Any
+) -> Callable[[Path], None]:
+    """Writes a model and its section of the report. `remarks` join its notes, and `stored` its description."""
+    (expert, params, trial), config, plan = learned, training.config, training.plan
+    examples, found = (trial.examples, trial.found) if trial else ((), ())
+    threshold, interval = expert.calibration.threshold, trial.interval(plan.parts) if trial else None
+    notes = trial.notes(plan.parts, interval) if trial else []
+    if training.guessed:
+        notes.append(f"It also learned from {len(training.guessed)} photos that a first model labelled.")
+    rankings = evaluation.rank(examples, found, plan.parts)
+    scores = evaluation.summarise(examples, found, rankings, threshold)
+    scores = dataclasses.replace(scores, interval=interval, notes=(*notes, *remarks))
+
+    def write(folder: Path) -> None:
+        storage.save(folder, config, expert, params, **stored)
+        shutil.copy(dictionary / exemplars.FILE, folder)
+        section = page.Section("Training, scored on photos that it had not seen")
+        section.text(
+            f"{config.method} on {config.backbone.name} ({training.extractor.layer}), learned from "
+            f"{len(plan.training)} photos at a short side of {plan.resolution} pixels. {' '.join(scores.notes)}"
+        )
+        results.add_scores(section, scores, rankings, threshold)
+        if shown := results.spread(examples):
+            confident = [[d for d in found[examples.index(example)] if d.score >= threshold] for example in shown]
+            results.add_pictures(section, shown, confident, list(plan.parts), None)
+        section.write(folder)
+
+    return write
+
+
+def _guessed(home: Workdir, prefix: str, first: Training, pool: Sequence[Example]) -> list[Example]:
+    dictionary = home.stage(f"{prefix}first-dictionary", first.dictionary_fingerprint, first.build_dictionary)
+
+    def build(driver: Driver) -> Callable[[Path], None]:
+        expert, _, trial = first.learn(dictionary, driver)
+        guesses = guessing.guess(expert, trial, first.plan, pool)
+        return lambda folder: files.write_json(folder / _GUESSES, guesses)
+
+    photos = [[example.photo.digest, [label.box for label in example.objects]] for example in pool]
+    folder = home.stage(
+        f"{prefix}guesses", files.fingerprint({"model": first.model_fingerprint, "pool": photos}), build
+    )
+    return guessing.labelled(pool, json.loads((folder / _GUESSES).read_bytes()))
