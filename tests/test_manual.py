@@ -91,8 +91,8 @@ def test_the_readmes_own_photos_and_the_api_page(newcomer, command, monkeypatch,
     for arguments in commands(blocks(CHECKOUT / "README.md", "sh")[1]):
         short = ["--config.concepts.count=32", "--config.train.views=1"] * (arguments[0] == "train")
         assert command(*arguments, *short)[0] == 0
-    main_job, own_method = blocks(CHECKOUT / "docs/api.md", "python")
-    exec(main_job, {})
+    main_job, in_jit, own_method = blocks(CHECKOUT / "docs/api.md", "python")
+    exec(main_job + in_jit, {})
     assert Path("why.png").exists()
     Path("my_methods.py").write_text(own_method)
     monkeypatch.syspath_prepend(tmp_path)
