@@ -107,12 +107,12 @@ def _are_fractions(shapes: Iterable[Sequence[float]]) -> bool:
 def _drawable(labels: Labels, size: Size, skip: Count) -> list[Label]:
     kept = []
     for label in labels:
-        x, y = shapes.centre(label.box)
-        if label.point and (x < 0 or y < 0 or x > size[0] or y > size[1]):
+        is_empty = isinstance(label.mask, Outline) and label.mask.is_empty()
+        if label.point and not all(0 <= at <= end for at, end in zip(shapes.centre(label.box), size, strict=True)):
             skip("points outside their photo", label.name)
-        elif isinstance(label.mask, Outline) and label.mask.is_empty() and label.box == shapes.NO_BOX:
+        elif is_empty and label.box == shapes.NO_BOX:
             skip("empty masks, and polygons of fewer than three corners", label.name)
-        elif isinstance(label.mask, Outline) and label.mask.is_empty():
+        elif is_empty:
             skip("empty masks, whose boxes were kept", label.name)
             kept.append(dataclasses.replace(label, mask=None))
         elif label.box is shapes.NO_BOX and not label.point:

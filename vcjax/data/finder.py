@@ -48,8 +48,9 @@ class PhotoFinder:
         written = path_in(written)
         if not any_suffix:
             for folder in (annotation.parent, self.folder):
-                if os.path.isfile(folder / written):  # noqa: PTH113, since Path.is_file raises for a long name
-                    return Path(os.path.normpath(folder / written))
+                # Path is slower, and its is_file raises for a long name.
+                if os.path.isfile(place := os.path.join(folder, written)):  # noqa: PTH113, PTH118
+                    return Path(os.path.normpath(place))
         wanted, said = PurePosixPath(_fold(written)), written.rpartition("/")[0]
         for found in self._namesakes(wanted.name if any_suffix else wanted.stem):
             found = [path for path in found if any_suffix or _fold(path.suffix) == wanted.suffix]

@@ -49,7 +49,7 @@ class Source:
         return PhotoFinder(self.path, self.folder, self.files)
 
     def with_suffix(self, suffix: str) -> list[Path]:
-        return [path for path in self.files if path.suffix.lower() == suffix]
+        return [path for path in self.files if path.name.lower().endswith(suffix)]
 
     def photos(self) -> list[Path]:
         """The photos of labelled data, which does not count its pictures of masks."""

@@ -71,7 +71,7 @@ def test_two_files_for_one_photo_are_refused(devkit):
         (voc(WHEEL.replace("10", "10,5")), "point for decimals"),
         (voc(WHEEL.replace("10", "40")), "no area"),
         (voc(WHEEL.replace("wheel", "")), "no name"),
-        (voc("<object><name>wheel</name></object>"), "xmin"),
+        (voc("<object><name>wheel</name></object>"), "bndbox"),
     ],
 )
 def test_a_fault_names_the_file_and_the_cause(tmp_path, text, cause):

@@ -68,7 +68,7 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
 def read_document(
     document: Json, where: str, photo_of: Callable[[Json], Photo], collector: Collector, *, predictions: bool
 ) -> None:
-    """Reads parsed COCO JSON. `photo_of` finds the photo of an entry in its `images`."""
+    """Reads parsed COCO JSON, and uses up its annotations. `photo_of` finds the photo of an entry in its `images`."""
     with blaming(where):
         if (version := document.get("vcjax_format", FORMAT_VERSION)) > FORMAT_VERSION:
             raise ValueError(f"it has format {version}, from a newer vcjax; upgrade to read it")
@@ -81,6 +81,9 @@ def read_document(
         if is_ours := "vcjax_format" in document:
             collector.parts = dict(document.get("part_ids", collector.parts))
             collector.mirror_parts = dict(document.get("mirror_parts", {}))
+
+    # Each photo's annotations are freed once they are read, so that its labels can take their memory.
+    has_labels = bool(document.pop("annotations", None))
 
     def read_image(image: Json, own: list[Json]) -> None:
         photo = photo_of(image)
@@ -111,7 +114,7 @@ def read_document(
 
         parts = read_each("annotation", own, read_annotation)
         # Nobody has looked for parts in a file without annotations, or on objects that have none.
-        looked_for = set(collector.parts) if annotations and (parts or not objects) else set()
+        looked_for = set(collector.parts) if has_labels and (parts or not objects) else set()
         if "labelled_parts" in image:
             looked_for = {clean_name(name, "labelled_parts") for name in required(image, "labelled_parts")}
         found = {part.name for part in parts}
@@ -121,7 +124,7 @@ def read_document(
 
     for key, image in with_progress(list(images.items())):
         with collector.one_photo(f"{where}: image {key}"):
-            read_image(image, annotations.get(key, []))
+            read_image(image, annotations.pop(key, []))
 
 
 def _instance(annotation: Json, place: int, category: _Category, *, is_ours: bool) -> int | None:
@@ -223,9 +226,9 @@ def _locate(image: Json, file: Path, source: Source) -> tuple[Path, str]:
     written = [image[field] for field in ("file_name", "path", "coco_url") if image.get(field)] or [
         required(image, "file_name")
     ]
-    exact = file.parent / (image.get("path") or "")
+    exact = image.get("path") and file.parent / image["path"]
     found = (source.finder.find(name, file) for name in written)
-    path = exact if os.path.isfile(exact) else next(filter(None, found), None)  # noqa: PTH113
+    path = exact if exact and os.path.isfile(exact) else next(filter(None, found), None)  # noqa: PTH113
     if path is None:
         raise InputError(f"{file}: the photo {written[0]} is missing: it is not in or beside {file.parent}")
     return path, written[0].replace("\\", "/")

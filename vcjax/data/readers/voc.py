@@ -55,23 +55,23 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
 def _label(element: Element, size: Size, instance: int | None, ignore: bool = False) -> Label:
     name = clean_name(_text(element, "name"), "name")
 
-    def values(tag: str, *fields: str) -> list[float]:
-        return shapes.numbers([_text(element, f"{tag}/{x}") for x in fields], f"the {', '.join(fields)} of {name!r}")
+    children = {child.tag: child for child in element}  # many times faster than a search by path
 
-    # Most files have none of these, and a search by path is slow.
-    extras = {child.tag: child for child in element if child.tag in ("robndbox", "attributes", "polygon")}
-    if "robndbox" in extras:  # roLabelImg
+    def values(tag: str, *fields: str) -> list[float]:
+        return shapes.numbers([_text(children[tag], x) for x in fields], f"the {', '.join(fields)} of {name!r}")
+
+    if "robndbox" in children:  # roLabelImg
         x, y, width, height, radians = values("robndbox", "cx", "cy", "w", "h", "angle")
         box, degrees = shapes.box_from_xywh(x - width / 2, y - height / 2, width, height), math.degrees(radians)
     else:
         box, degrees = shapes.box_around(values("bndbox", "xmin", "ymin", "xmax", "ymax")), 0.0
-    if "attributes" in extras:  # CVAT
-        (degrees,) = shapes.numbers([_text(extras["attributes"], "*[name='rotation']/value") or 0], "its rotation")
+    if "attributes" in children:  # CVAT
+        (degrees,) = shapes.numbers([_text(children["attributes"], "*[name='rotation']/value") or 0], "its rotation")
     ignore = ignore or shapes.flag(_text(element, "difficult"))
     label = shapes.rectangle(name, box, degrees, size, ignore=ignore, instance=instance)
-    if "polygon" not in extras:
+    if "polygon" not in children:
         return label
-    corners = [x.text for x in extras["polygon"].iter() if re.fullmatch(r"[xy]\d*", x.tag)]  # Roboflow
+    corners = [x.text for x in children["polygon"].iter() if re.fullmatch(r"[xy]\d*", x.tag)]  # Roboflow
     return dataclasses.replace(label, mask=shapes.polygon(name, shapes.numbers(corners, "its polygon"), size).mask)
 
 
