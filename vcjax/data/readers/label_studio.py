@@ -125,7 +125,7 @@ def _labels(region: Json, size: Size, places: dict[Any, int], kinds: set[str]) -
 
 def _brush(packed: list[int], size: Size) -> np.ndarray:
     """Decodes a stream of bits: a header, then runs of one repeated value or of several, over RGBA pixels."""
-    bits, place = f"{int.from_bytes(bytes(packed)):0{8 * len(packed)}b}", 0
+    bits, place = f"{int.from_bytes(bytes(map(int, packed))):0{8 * len(packed)}b}", 0
 
     def take(count: int) -> int:
         nonlocal place

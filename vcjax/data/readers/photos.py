@@ -63,6 +63,8 @@ class Seen:
         self._paths: dict[Path, str] = {}
 
     def photo(self, written: str, file: Path) -> Photo:
+        if not written:
+            raise ValueError("it names no photo")
         if (path := self._source.finder.listed(written, file)) is None:
             raise ValueError(f"the photo {written:.200} is missing: it is not in or beside {file.parent}")
         if other := self._paths.get(files.absolute(path)):
