@@ -139,6 +139,7 @@ def test_a_truncated_annotation_file_never_leaves_its_photos_unlabelled(tmp_path
         ("points.csv", "nose,10,20,a.jpg,80,60"),
         ("_annotations.txt", "a.jpg 1,2,30,40,0"),
         ("a.txt", "Car 0.00 0 -1.58 5 6 30 40 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59"),
+        ("another.txt", "0 0.5 0.5 0.5 0.5"),
         ("CollectedData_me.h5", "HDF"),
         ("masks/a.png", None),
     ],

@@ -76,6 +76,8 @@ class PhotoFinder:
         yield whole.get(plain := _plain(stem), [])
         yield whole.get(_ADDED_PREFIX.sub("", plain), [])
         yield bare.get(plain, [])
+        if files.is_photo(doubled := PurePosixPath(plain)):  # as in `a.jpg.txt`
+            yield whole.get(doubled.stem, [])
 
     @functools.cached_property
     def _respelt(self) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
@@ -160,8 +162,8 @@ def _shared(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def _plain(stem: str) -> str:
-    """A name without what web tools do to it: they percent-encode it, or put underscores for its spaces."""
-    return _fold(urllib.parse.unquote(stem)).rpartition("/")[2].replace(" ", "_")
+    """A name without what web tools do to it: they percent-encode it, or put `+` or `_` for its spaces."""
+    return _fold(urllib.parse.unquote(stem)).rpartition("/")[2].replace(" ", "_").replace("+", "_")
 
 
 def _by_stem(paths: Sequence[Path]) -> dict[str, list[Path]]:

@@ -77,7 +77,9 @@ class Outline:
         width, height = size
         if numbers(runs["size"], f"the size of the mask of {what}", 2) != [height, width]:
             raise ValueError(f"the mask of {what} has the size {runs['size']}, not the photo's {[height, width]}")
-        lengths = _unpacked(counts) if isinstance(counts := runs["counts"], str) else np.array(counts, np.int64)
+        if (counts := runs["counts"]) is None:
+            raise KeyError("counts")
+        lengths = _unpacked(counts) if isinstance(counts, str) else np.array(counts, np.int64)
         if lengths.sum() != width * height or lengths.min() < 0:
             raise ValueError(f"the run lengths of {what} do not add up to the photo's {width * height} pixels")
         return cls({"size": [height, width], "counts": counts if isinstance(counts, str) else lengths.tolist()}, size)

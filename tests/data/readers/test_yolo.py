@@ -119,3 +119,24 @@ def test_keypoints_of_two_values_without_kpt_shape_pass_for_polygons_only_with_a
     assert "`kpt_shape: [2, 2]`" in data.load(tmp_path).notes[0]
     write_text(tmp_path / "a.txt", "0 0.1 0.1 0.5 0.1 0.5 0.5 0.1 0.5")
     assert not data.load(tmp_path).notes
+
+
+@pytest.mark.parametrize("name", ["my car.jpg.txt", "my+car.txt", "My_Car.txt"])
+def test_other_spellings_of_a_photos_name(tmp_path, name):
+    write_photo(tmp_path / "my car.jpg")
+    write_text(tmp_path / name, "0 0.5 0.5 0.5 0.5")
+    assert len(data.load(tmp_path).examples[0].parts) == 1
+
+
+def test_of_two_lists_of_classes_the_other_is_pointed_out_and_can_be_named(tmp_path):
+    write_photo(tmp_path / "a.jpg")
+    write_text(tmp_path / "a.txt", "0 0.5 0.5 0.5 0.5")
+    write_text(tmp_path / "classes.txt", "dog")
+    other = write_text(tmp_path / "labels.txt", "cat")
+    assert (list(data.load(tmp_path).parts), list(data.load(other).parts)) == (["dog"], ["cat"])
+    assert "labels.txt names other classes" in data.load(tmp_path).notes[0]
+
+
+def test_a_photo_with_labels_in_another_form_is_pointed_out(project):
+    write_text(project / "images/train/unlabelled.json", '[{"image": "unlabelled.jpg", "annotations": []}]')
+    assert "may hold their labels: 1" in data.load(project).notes[0]

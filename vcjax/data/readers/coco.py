@@ -302,5 +302,5 @@ def _outline(segmentation: Any, name: str, size: Size, collector: Collector) -> 
 
 
 def _triples(annotation: Json) -> list[list[float]]:
-    values = shapes.numbers(annotation.get("keypoints") or (), "a list of keypoints")
+    values = shapes.numbers(annotation.get("keypoints") or (), "its keypoints")
     return [values[start : start + 3] for start in range(0, len(values), 3)]

@@ -7,10 +7,11 @@ from pathlib import Path
 from vcjax.data import files
 from vcjax.data.collector import Collector, with_progress
 from vcjax.data.photo import Photo
+from vcjax.data.readers.yolo_project import ROW
 from vcjax.data.source import Source
 
 _PARSERS = {".json": files.read_json, ".xml": files.read_xml}
-_LABEL_SUFFIXES = frozenset(
+LABEL_SUFFIXES = frozenset(
     {*_PARSERS, ".csv", ".tsv", ".jsonl", ".ndjson", ".geojson", ".manifest", ".vott", ".xlsx", ".xls", ".parquet"}
     | {".h5", ".mat", ".slp", ".npy", ".npz", ".pkl", ".pickle", ".record", ".tfrecord", ".roi", ".pts", ".zip"}
 )
@@ -85,6 +86,6 @@ class Seen:
 
 def _may_hold_labels(path: Path, source: Source) -> bool:
     if path.suffix.lower() != ".txt":
-        return path.suffix.lower() in _LABEL_SUFFIXES
-    in_labels = re.search("label|annot", source.name_of(path), re.IGNORECASE)
-    return bool(in_labels or source.finder.has(path.stem) or _PHOTO_NAME.search(files.head(path)))
+        return path.suffix.lower() in LABEL_SUFFIXES
+    in_labels, start = re.search("label|annot", source.name_of(path), re.IGNORECASE), files.head(path)
+    return bool(in_labels or source.finder.has(path.stem) or _PHOTO_NAME.search(start) or ROW.search(start))

@@ -70,6 +70,10 @@ def read_all(
     # A photo whose annotation was skipped as bad is skipped with it.
     skipped = {_namesake(source, path) for path in chosen.intersection(annotations).difference(annotated.values())}
     left = [path for path in others if (whole := files.absolute(path)) not in annotated and whole not in skipped]
+    stems = {path.stem for path in left} - {path.stem for path in annotations}
+    for path in source.files if stems else ():
+        if path.stem in stems and path.suffix.lower() in photos.LABEL_SUFFIXES:
+            collector.note("unlabelled photos with a file of another form that may hold their labels", where=path)
     photos.add_unlabelled(source, left if unlabelled else [], collector)
 
 

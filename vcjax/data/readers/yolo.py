@@ -99,6 +99,7 @@ class _Projects:
             notes.append("no data.yaml, classes.txt or .names file lists the classes, so they are named by number")
         elif not self._named and not project.path.is_relative_to(files.absolute(self._source.folder)):
             notes.append(f"the names of the classes are those of {project.path}")
+        notes += [f"{x} names other classes than {project.path}; to use it, give it as DATA" for x in project.rivals]
         for number, name in () if project.keypoints[0] else project.names.items():
             parts.setdefault(name, next_id(parts.values()) if number in parts.values() else number)
         for names in map(project.points_of, project.names or [0]) if project.flips else ():
@@ -106,11 +107,10 @@ class _Projects:
 
 
 def _whole(source: Source) -> tuple[Source, Project | None]:
-    """A `data.yaml` stands for its folder, or for the one that holds its splits if they lie elsewhere."""
-    if source.path.suffix.lower() not in yolo_project.DESCRIPTIONS:
-        return source, None
-    if not yolo_project.is_project(source.path):
-        return dataclasses.replace(source, path=source.folder), None
+    """A `data.yaml` or `classes.txt` stands for its folder, or for the one that holds its splits."""
+    if source.path.is_dir() or not yolo_project.is_project(source.path):
+        is_yaml = source.path.suffix.lower() in yolo_project.YAML
+        return dataclasses.replace(source, path=source.folder) if is_yaml else source, None
     project, folder = yolo_project.read(source.path), source.folder
     places = [place for each in project.places.values() for place in each]
     if not all(place.is_relative_to(files.absolute(folder)) for place in places):
@@ -127,6 +127,7 @@ def _members(source: Source, named: Project | None, collector: Collector) -> spl
         if len(project.places[split]) < len(project.splits[split]):
             collector.notes.append(f"{project.path}: not all of {split}, {', '.join(project.splits[split])}, was found")
     if not (places := [place for project, split in wanted for place in project.places[split]]):
+        collector.notes += [f"with no split found, all of {source.folder} was read"] * bool(wanted and not source.split)
         return None
     members = splits.members(source, places)
     members.folders |= set(map(yolo_project.labels_of, members.folders))

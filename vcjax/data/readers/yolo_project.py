@@ -13,8 +13,7 @@ from vcjax.data.collector import blaming, clean_name
 from vcjax.data.finder import PHOTO_FOLDERS
 from vcjax.errors import InputError
 
-_YAML, _DARKNET = (".yaml", ".yml"), ".data"
-DESCRIPTIONS = (*_YAML, _DARKNET)
+YAML, _DARKNET = (".yaml", ".yml"), ".data"
 ROW = re.compile(rb"^\W*\d+([ \t]+-?[\d.e-]+){4}", re.MULTILINE)
 _LISTS = re.compile(r".+\.names|(classes|labels|class_names|predefined_classes)\.txt|_darknet\.labels", re.IGNORECASE)
 _SPLITS = ("train", "val", "valid", "validation", "test", "minival")
@@ -32,6 +31,7 @@ class Project:
         flips: The place of the keypoint that each becomes in a mirror.
         root: The folder that the splits are in, as written.
         splits: The folders or lists of each split, as written.
+        rivals: Other lists of classes beside it, which differ from it.
     """
 
     path: Path | None = dataclasses.field(default=None, compare=False)
@@ -41,6 +41,7 @@ class Project:
     flips: tuple[int, ...] = ()
     root: str = dataclasses.field(default="", compare=False)
     splits: dict[str, list[str]] = dataclasses.field(default_factory=dict, compare=False)
+    rivals: list[Path] = dataclasses.field(default_factory=list, compare=False)
 
     def points_of(self, number: int) -> list[str]:
         return self.keypoint_names.get(number) or shapes.keypoint_names(self.keypoints[0])
@@ -76,24 +77,26 @@ def labels_of(photos: Path) -> Path:
 
 
 def in_folder(folder: Path) -> list[Project]:
-    """The YAML files of a folder that describe a data set, or else its first list of classes."""
-    paths = [folder / name for name in files.names_in(folder) if name.endswith(_YAML) or _LISTS.fullmatch(name)]
-    if described := [path for path in paths if path.suffix in _YAML and is_project(path)]:
+    """The YAML files of a folder that describe a data set, or else its lists of classes, the likeliest first."""
+    paths = [folder / name for name in files.names_in(folder) if name.endswith(YAML) or _LISTS.fullmatch(name)]
+    paths = sorted(filter(is_project, paths), key=lambda path: path.suffix != ".names")
+    if described := [path for path in paths if path.suffix in YAML]:
         return list(map(read, described))
-    # A photo may be called labels.jpg.
-    lists = [path for path in paths if path.suffix not in _YAML and not ROW.search(files.head(path))]
-    return [read(path) for path in sorted(lists, key=lambda path: path.suffix != ".names")[:1]]
+    rivals = [path for path in paths[1:] if files.head(path).split() != files.head(paths[0]).split()]
+    return [dataclasses.replace(read(path), rivals=rivals) for path in paths[:1]]
 
 
 def is_project(path: Path) -> bool:
-    return bool(re.search(rb"\b(names|nc|kpt_shape)\W*[:=]", files.head(path)))
+    if path.suffix.lower() in (*YAML, _DARKNET):
+        return bool(re.search(rb"\b(names|nc|kpt_shape)\W*[:=]", files.head(path)))
+    return bool(_LISTS.fullmatch(path.name)) and not ROW.search(files.head(path))  # A photo may be called labels.jpg.
 
 
 def read(path: Path) -> Project:
     with blaming(path):
         if path.suffix.lower() == _DARKNET:
             return _from_darknet(path)
-        return _from_yaml(path) if path.suffix.lower() in _YAML else _from_lines(path)
+        return _from_yaml(path) if path.suffix.lower() in YAML else _from_lines(path)
 
 
 def _ends(path: str) -> Iterator[str]:
