@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from scipy.special import erf, softmax
+from PIL import Image
+from scipy.special import erf, expit, softmax
 
 
 def relative_error(values, reference):
@@ -62,6 +63,12 @@ def bicubic(array, length):
     return np.array(resized)
 
 
+def antialiased(array, length):
+    """The same with `antialias=True`, which is Pillow's filter."""
+    flat = Image.fromarray(np.float32(array).reshape(len(array), -1))
+    return np.asarray(flat.resize((flat.width, length), Image.Resampling.BICUBIC)).reshape(length, *array.shape[1:])
+
+
 def dinov2(tensors, photo, heads):
     def dense(key, inputs):
         return inputs @ tensors[f"{key}.weight"].T + tensors[f"{key}.bias"]
@@ -78,8 +85,17 @@ def dinov2(tensors, photo, heads):
     cells = np.tensordot(patches, tensors[f"{embedding}.weight"], ((4, 1, 3), (1, 2, 3))) + tensors[f"{embedding}.bias"]
     positions = tensors["embeddings.position_embeddings"][0]
     side = math.isqrt(len(positions) - 1)
-    cells += bicubic(bicubic(positions[1:].reshape(side, side, -1), rows).swapaxes(0, 1), columns).swapaxes(0, 1)
-    tokens = np.vstack([tensors["embeddings.cls_token"][0] + positions[0], cells.reshape(rows * columns, -1)])
+    registers = tensors.get("embeddings.register_tokens", np.zeros((1, 0, cells.shape[-1])))[0]
+    resize = antialiased if len(registers) else bicubic
+    cells += resize(resize(positions[1:].reshape(side, side, -1), rows).swapaxes(0, 1), columns).swapaxes(0, 1)
+    tokens = np.vstack([tensors["embeddings.cls_token"][0] + positions[0], registers, *cells])
+
+    def perceptron(key, inputs):
+        if f"{key}.weights_in.weight" in tensors:
+            gate, values = np.split(dense(f"{key}.weights_in", inputs), 2, axis=1)
+            return dense(f"{key}.weights_out", gate * expit(gate) * values)
+        hidden = dense(f"{key}.fc1", inputs)
+        return dense(f"{key}.fc2", hidden * (1 + erf(hidden / math.sqrt(2))) / 2)
 
     outputs = {}
     while f"{(block := f'encoder.layer.{len(outputs)}')}.norm1.weight" in tensors:
@@ -88,9 +104,8 @@ def dinov2(tensors, photo, heads):
         each_head = zip(*(np.split(part, heads, axis=1) for part in qkv), strict=True)
         attended = np.hstack([softmax(q @ k.T / math.sqrt(q.shape[1]), axis=1) @ v for q, k, v in each_head])
         tokens = tokens + tensors[f"{block}.layer_scale1.lambda1"] * dense(f"{block}.attention.output.dense", attended)
-        hidden = dense(f"{block}.mlp.fc1", norm(f"{block}.norm2", tokens))
-        hidden = hidden * (1 + erf(hidden / math.sqrt(2))) / 2
-        tokens = tokens + tensors[f"{block}.layer_scale2.lambda1"] * dense(f"{block}.mlp.fc2", hidden)
+        change = perceptron(f"{block}.mlp", norm(f"{block}.norm2", tokens))
+        tokens = tokens + tensors[f"{block}.layer_scale2.lambda1"] * change
         outputs[f"block{len(outputs) + 1}"] = tokens
     outputs["norm"] = norm("layernorm", tokens)
-    return {name: tokens[1:].reshape(cells.shape) for name, tokens in outputs.items()}
+    return {name: tokens[1 + len(registers) :].reshape(cells.shape) for name, tokens in outputs.items()}

@@ -58,7 +58,7 @@ def test_half_precision_files_load_as_float32(tiny, folder, tiny_tensors, dtype)
 def test_unknown_arguments_are_named(folder):
     refused(None, "no backbone 'resnet'.*dinov2_small", name="resnet")
     refused(folder, "no layer 'pool4'", layer="pool4")
-    refused(folder, "float32 or bfloat16, not 'float16'", precision="float16")
+    refused(folder, "float32, bfloat16 or int8, not 'float16'", precision="float16")
     refused(folder, "dinov2_small has no classifier", classifier=True)
 
 
@@ -91,7 +91,7 @@ def test_another_networks_weights_are_refused(folder):
     ("change", "message"),
     [
         ({"layernorm.bias": np.full(32, np.nan)}, "layernorm.bias holds NaN"),
-        ({"embeddings.register_tokens": np.zeros((1, 4, 32))}, "registers"),
+        ({"embeddings.register_tokens": np.zeros((1, 4, 31))}, "register_tokens has shape"),
     ],
 )
 def test_unusable_tensors_are_named(folder, tiny_tensors, change, message):
@@ -117,3 +117,9 @@ def test_an_unusable_config_is_named(folder, change, message):
 def test_a_broken_config_is_named(folder):
     (folder / "config.json").write_text("{")
     refused(folder, "Cannot read .*config.json")
+
+
+def test_a_hub_id_with_local_weights_needs_their_config(tiny, folder):
+    assert backbones.load("someone/dinov2-tiny", folder).checksum == tiny.checksum
+    (folder / "config.json").unlink()
+    refused(folder, "needs its config.json", name="someone/dinov2-tiny")

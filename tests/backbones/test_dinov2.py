@@ -1,4 +1,5 @@
 import dataclasses
+import json
 
 import jax
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from tests.backbones import oracles
 from tests.backbones.oracles import relative_error
-from tests.backbones.tiny import padded_batch, pattern
+from tests.backbones.tiny import padded_batch, pattern, write_tensors
 from vcjax import backbones
 from vcjax.backbones.positions import resize_positions
 
@@ -33,8 +34,22 @@ def test_the_published_weights_give_what_transformers_does():
     assert relative_error(features[0, ::2, ::2, ::128], np.array(recorded)) < 1e-4
 
 
+def test_registers_and_swiglu_match_each_photo_alone(tiny_folder, tiny_tensors, tmp_path):
+    normal = np.random.default_rng(0).standard_normal
+    tensors = tiny_tensors | {"embeddings.register_tokens": normal((1, 3, 32))}
+    for block in ("encoder.layer.0", "encoder.layer.1"):
+        for name, shape in {"weights_in": (2 * 88, 32), "weights_out": (32, 88)}.items():
+            tensors |= {f"{block}.mlp.{name}.weight": normal(shape) / 6, f"{block}.mlp.{name}.bias": normal(shape[0])}
+    config = json.loads((tiny_folder / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"use_swiglu_ffn": True}))
+    net = backbones.load("someone/dinov2-tiny", write_tensors(tmp_path / "model.safetensors", tensors))
+    for values, photo in zip(np.asarray(net.features(*BATCH)["norm"].values), PHOTOS, strict=True):
+        expected = oracles.dinov2(tensors, photo, heads=2)["norm"]
+        assert relative_error(values[: expected.shape[0], : expected.shape[1]], expected) < 1e-5
+
+
 def test_a_large_photo_attends_in_groups(tiny, tiny_tensors):
-    photo = pattern(28 * 14, 30 * 14)  # 841 tokens, which two groups do not divide.
+    photo = pattern(34 * 14, 34 * 14)  # 1,157 tokens: one head at a time, in two groups that do not divide them.
     assert relative_error(tiny(photo[None])[0], oracles.dinov2(tiny_tensors, photo, heads=2)["norm"]) < 1e-5
 
 

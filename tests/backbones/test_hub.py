@@ -57,6 +57,19 @@ def test_weights_are_downloaded_once(hub, vgg_file):
     assert not hub.requests
 
 
+def test_any_dinov2_loads_by_its_id(hub, tiny, tiny_folder):
+    hub.files = {f"/someone/dino.v2/resolve/main/{path.name}": path.read_bytes() for path in tiny_folder.iterdir()}
+    net = backbones.load("someone/dino.v2")
+    assert (net.name, net.checksum) == ("someone/dino.v2", tiny.checksum)
+
+
+def test_another_kind_of_model_is_refused_before_its_weights_are_fetched(hub):
+    hub.files["/someone/vit/resolve/main/config.json"] = b'{"model_type": "vit"}'
+    with pytest.raises(InputError, match=r"someone/vit is not a DINOv2.*'vit'"):
+        backbones.load("someone/vit")
+    assert not any("safetensors" in path for path in hub.requests)
+
+
 @pytest.mark.parametrize("status", [403, 404])
 def test_a_refused_download_says_how_to_supply_a_file(hub, status):
     hub.refusal = status

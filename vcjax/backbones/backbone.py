@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, Real
 from vcjax.backbones import classifier
 from vcjax.backbones.network import Layer, Network, Params
 from vcjax.backbones.padding import valid_cells, zero_padding
+from vcjax.backbones.precision import require_known
 from vcjax.errors import InputError
 from vcjax.geometry import Lattice
 
@@ -85,6 +86,16 @@ class Backbone:
     def zoom(self) -> float:
         """The factor to scale a photo by, for a cell of the network's usual layer to cover 16 of its pixels."""
         return self.network.zoom
+
+    def with_precision(self, precision: str) -> "Backbone":
+        """The same weights, multiplied in another of `load`'s precisions."""
+        require_known(precision)
+        if precision == self.precision:
+            return self
+        if self.precision == "int8":
+            raise InputError(f"This {self.name}'s weights are rounded to int8, so it cannot run in {precision}.")
+        params = jax.device_put(self.network.to_int8(self.params)) if precision == "int8" else self.params
+        return dataclasses.replace(self, params=params, network=dataclasses.replace(self.network, precision=precision))
 
     def lattice(self, layer: str | None = None) -> Lattice:
         """Where a layer's cells lie, in the pixels that the backbone is given."""

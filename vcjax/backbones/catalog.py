@@ -1,8 +1,10 @@
 """The table of backbones, and loading one by name."""
 
 import dataclasses
+import functools
 import hashlib
 import os
+import re
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,11 +13,11 @@ import jax
 import numpy as np
 
 from vcjax.backbones import classifier as vgg_classifier
-from vcjax.backbones import custom, dinov2, vgg
+from vcjax.backbones import custom, dinov2, hub, vgg
 from vcjax.backbones.backbone import Backbone, describe_layer
-from vcjax.backbones.checkpoint import Checkpoint
+from vcjax.backbones.checkpoint import CONFIG_FILE, Checkpoint, read_config
 from vcjax.backbones.network import Network, Params
-from vcjax.backbones.precision import PRECISIONS
+from vcjax.backbones.precision import require_known
 from vcjax.errors import InputError
 
 
@@ -25,12 +27,16 @@ class _Entry(NamedTuple):
 
 
 _CATALOG = {
-    "dinov2_small": _Entry("facebook/dinov2-small", dinov2.port_small),
-    "dinov2_base": _Entry("facebook/dinov2-base", dinov2.port_base),
+    "dinov2_small": _Entry("facebook/dinov2-small", dinov2.port),
+    "dinov2_base": _Entry(
+        "facebook/dinov2-base", functools.partial(dinov2.port, published=dinov2.DINOv2(width=768, heads=12))
+    ),
     "vgg16": _Entry("timm/vgg16.tv_in1k", vgg.port),
 }
 
 NAMES = tuple(_CATALOG)
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load(
@@ -44,40 +50,54 @@ def load(
     """Loads a pretrained network.
 
     Args:
-        name: One of `NAMES`, or "package.module:function" for your own. That function is called with `weights=`, a
-            `Path` or None, and returns a `Network` and its parameters.
+        name: One of `NAMES`; the hub's id of any DINOv2 in transformers' layout, such as
+            "facebook/dinov2-with-registers-small"; or "package.module:function" for your own. That function is called
+            with `weights=`, a `Path` or None, and returns a `Network` and its parameters.
         weights: A safetensors file, or a folder with one. By default they come from the Hugging Face hub, once.
         layer: The layer to use by default: `pool4` for VGG-16 and `norm` for DINOv2, unless given.
-        precision: "float32", or "bfloat16" to round the factors of products. That moves features by 1 to 2%, and
-            helps only if `has_fast_bfloat16()`. Sums are taken in float32 either way.
+        precision: "float32", or "bfloat16" or "int8" to round the factors of products. That moves the features by a
+            few percent, and saves time on a device with instructions for it: see `fastest_precision`.
         classifier: Whether to load VGG-16's classifier too, for `Backbone.classify`. It takes 495 MB.
 
     Raises:
         InputError: If an argument is unknown, or the weights cannot be had or are not this network's.
     """
-    if precision not in PRECISIONS:
-        raise InputError(f"A backbone's precision is {' or '.join(PRECISIONS)}, not {precision!r}.")
+    require_known(precision)
     if classifier and name != "vgg16":
         raise InputError(f"{name} has no classifier.")
 
-    if name in _CATALOG:
-        entry = _CATALOG[name]
-        checkpoint = Checkpoint.from_path(name, weights) if weights else Checkpoint.from_hub(name, entry.repository)
-        network, params = entry.port(checkpoint)
+    if name in _CATALOG or _HUB_ID.fullmatch(name):
+        checkpoint = _checkpoint(name, weights)
+        network, params = _CATALOG[name].port(checkpoint) if name in _CATALOG else dinov2.port(checkpoint)
         checksum = _checksum(network, sorted(checkpoint.checksums.items()))
     elif ":" in name:
         network, params = custom.build(name, weights)
         checksum = _checksum(network, [name, *(zlib.crc32(np.asarray(w).tobytes()) for w in jax.tree.leaves(params))])
     else:
         raise InputError(
-            f"There is no backbone {name!r}. Name one of {', '.join(NAMES)}, or your own as package.module:function."
+            f"There is no backbone {name!r}. Name one of {', '.join(NAMES)}, a DINOv2 on the hub as owner/model, "
+            "or your own as package.module:function."
         )
 
     layer = layer or network.default_layer
     describe_layer(name, network, layer)
     head = vgg_classifier.port(checkpoint) if classifier else None
-    network = dataclasses.replace(network, precision=precision)
-    return Backbone(jax.device_put(params), jax.device_put(head), network, name, layer, checksum)
+    network = dataclasses.replace(network, precision="float32")
+    backbone = Backbone(jax.device_put(params), jax.device_put(head), network, name, layer, checksum)
+    return backbone.with_precision(precision)
+
+
+def _checkpoint(name: str, weights: str | os.PathLike[str] | None) -> Checkpoint:
+    if name in _CATALOG:
+        return Checkpoint.from_path(name, weights) if weights else Checkpoint.from_hub(name, _CATALOG[name].repository)
+    local = Checkpoint.from_path(name, weights) if weights else None
+    # Any other model's architecture is known only from its config.json, which is read before its weights are fetched.
+    path = local.path.with_name(CONFIG_FILE) if local else hub.fetch(name, CONFIG_FILE)
+    if not path.exists():
+        raise InputError(f"{name} needs its {CONFIG_FILE} beside its weights, as {path}.")
+    if (kind := read_config(path).get("model_type")) not in dinov2.MODEL_TYPES:
+        raise InputError(f"{name} is not a DINOv2 in transformers' layout: the model_type in {path} is {kind!r}.")
+    return local or Checkpoint.from_hub(name, name)
 
 
 def _checksum(network: Network, weight_checksums: list) -> str:

@@ -14,6 +14,7 @@ import safetensors
 from vcjax.backbones import hub
 from vcjax.errors import InputError
 
+CONFIG_FILE = "config.json"
 _WEIGHTS_FILE = "model.safetensors"
 _PICKLE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt")
 _CONVERSION = (
@@ -21,7 +22,7 @@ _CONVERSION = (
     's.save_file(torch.load(sys.argv[1], "cpu", weights_only=True), sys.argv[2])'
 )
 # What DataParallel, torch.compile and transformers' task models put before a tensor's name.
-_WRAPPERS = re.compile(r"^(module\.|_orig_mod\.|dinov2\.)+")
+_WRAPPERS = re.compile(r"^(module\.|_orig_mod\.|dinov2(_with_registers)?\.)+")
 _SUPPLY = "Pass a safetensors file with --config.backbone.weights=FILE, or leave that unset to use the hub's."
 
 
@@ -56,10 +57,11 @@ class Checkpoint:
         if path.is_dir():
             path = _weights_in(path)
         if path.suffix.lower() in _PICKLE_SUFFIXES:
-            command = shlex.join(["python", "-c", _CONVERSION, str(path), f"{backbone}.safetensors"])
+            converted = f"{Path(backbone).name}.safetensors"
+            command = shlex.join(["python", "-c", _CONVERSION, str(path), converted])
             raise InputError(
                 f"{path} is a PyTorch pickle, which vcjax does not open because it can run code. Convert it with\n"
-                f"  {command}\nand pass --config.backbone.weights={backbone}.safetensors."
+                f"  {command}\nand pass --config.backbone.weights={converted}."
             )
         return cls(backbone, path)
 
@@ -82,19 +84,21 @@ class Checkpoint:
 
     def config(self) -> dict[str, Any]:
         """The config.json beside the file; empty if there is none."""
-        path = self.path.with_name("config.json")
-        if not path.exists():
-            return {}
-        try:
-            config = json.loads(path.read_bytes())
-        except (ValueError, OSError) as error:
-            raise InputError(f"Cannot read {path}: {error}") from error
-        if not isinstance(config, dict):
-            raise InputError(f"{path} must hold a JSON object.")
-        return config
+        path = self.path.with_name(CONFIG_FILE)
+        return read_config(path) if path.exists() else {}
 
     def fault(self, cause: str) -> InputError:
         return InputError(f"Cannot load {self.backbone} from {self.path}: {cause}. {self._remedy}")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(path.read_bytes())
+    except (ValueError, OSError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    if not isinstance(config, dict):
+        raise InputError(f"{path} must hold a JSON object.")
+    return config
 
 
 def _weights_in(folder: Path) -> Path:

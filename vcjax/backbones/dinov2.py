@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al., 2023), ported from the layout of transformers' `Dinov2Model`."""
+"""DINOv2 (Oquab et al., 2023), with registers (Darcet et al., 2024) or without, ported from transformers' layout."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax.backbones import int8
 from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import Checkpoint
 from vcjax.backbones.network import Layer, Network, Params
@@ -19,10 +20,18 @@ from vcjax.geometry import Lattice
 
 # Every token sees the whole image. This nominal field, for showing patches, is that of VGG-16's pool4.
 _FIELD_IN_CELLS = 100 / 16
+_REGISTERS = "embeddings.register_tokens"
+
+MODEL_TYPES = ("dinov2", "dinov2_with_registers")  # As a config.json names them.
 
 
 class DINOv2(Network):
-    """A vision transformer. The defaults are DINOv2-small's."""
+    """A vision transformer. The defaults are DINOv2-small's.
+
+    Attributes:
+        registers: How many learned tokens join the class token, if any.
+        gated_width: The hidden units of a perceptron with SwiGLU, if it has that rather than GELU.
+    """
 
     width: int = 384
     heads: int = 6
@@ -31,6 +40,13 @@ class DINOv2(Network):
     patch: int = 14
     trained_grid: int = 37
     epsilon: float = 1e-6
+    # None, unlike 0, is left out of the checksum, by which stored models know their backbone.
+    registers: int | None = None
+    gated_width: int | None = None
+
+    @property
+    def hidden(self) -> int:
+        return self.gated_width or self.mlp_ratio * self.width
 
     @property
     def layers(self) -> Mapping[str, Layer]:
@@ -49,24 +65,31 @@ class DINOv2(Network):
         initial = nn.initializers.normal(0.02)
         positions = self.param("positions", initial, (self.trained_grid, self.trained_grid, self.width))
         cells = Dense(self.width, self.precision, name="embedding")(patches)
-        cells += resize_positions(positions, extents, rows, columns)
+        cells += resize_positions(positions, extents, rows, columns, antialias=bool(self.registers))
 
-        class_token = jnp.broadcast_to(self.param("class_token", initial, (self.width,)), (n, 1, self.width))
-        tokens = jnp.concatenate([class_token, jax.lax.collapse(cells, 1, 3)], axis=1)
-        valid = jnp.pad(
-            jax.lax.collapse(valid_cells(extents, rows, columns), 1), ((0, 0), (1, 0)), constant_values=True
-        )
+        learned = self.param("class_token", initial, (self.width,))[None]
+        if self.registers:
+            learned = jnp.concatenate([learned, self.param("register_tokens", initial, (self.registers, self.width))])
+        tokens = jnp.concatenate([jnp.tile(learned, (n, 1, 1)), jax.lax.collapse(cells, 1, 3)], axis=1)
+        valid = jax.lax.collapse(valid_cells(extents, rows, columns), 1)
+        valid = jnp.pad(valid, ((0, 0), (len(learned), 0)), constant_values=True)
 
         depths = {name: self.depth if name == "norm" else int(name.removeprefix("block")) for name in layers}
         outputs = self._run_blocks(tokens, valid, sorted(set(depths.values())))
         norm = nn.LayerNorm(self.epsilon, use_fast_variance=False, name="norm")
-        maps = {name: outputs[depth][:, 1:].reshape(cells.shape) for name, depth in depths.items()}
+        maps = {name: outputs[depth][:, len(learned) :].reshape(cells.shape) for name, depth in depths.items()}
         return {name: norm(values) if name == "norm" else values for name, values in maps.items()}
+
+    @nn.nowrap
+    def to_int8(self, params: Params) -> Params:
+        layers = {name: layer for name, layer in params["blocks"].items() if "weight" in layer}
+        rounded = {name: {"int8": int8.quantized(own["weight"]), "bias": own["bias"]} for name, own in layers.items()}
+        return params | {"blocks": params["blocks"] | rounded}
 
     @nn.nowrap
     def _run_blocks(self, tokens: Tokens, valid: Bool[Array, "n tokens"], depths: list[int]) -> dict[int, Tokens]:
         """The tokens after each of `depths` blocks. It is one loop over stacked weights, so XLA compiles one block."""
-        block = Block(self.heads, self.mlp_ratio, self.epsilon, self.precision, parent=None)
+        block = Block(self.heads, self.hidden, bool(self.gated_width), self.epsilon, self.precision, parent=None)
         init = jax.vmap(lambda key: block.init(key, tokens, valid)["params"])
         # `self.param` would trace a whole block on every call, just to check the shapes.
         stacks = self.variable("params", "blocks", lambda: init(jax.random.split(self.make_rng(), self.depth))).value
@@ -82,19 +105,10 @@ class DINOv2(Network):
         return dict(zip(depths, kept, strict=True))
 
 
-def port_small(checkpoint: Checkpoint) -> tuple[Network, Params]:
-    return _port(DINOv2(), checkpoint)
-
-
-def port_base(checkpoint: Checkpoint) -> tuple[Network, Params]:
-    return _port(DINOv2(width=768, heads=12), checkpoint)
-
-
-def _port(published: DINOv2, checkpoint: Checkpoint) -> tuple[Network, Params]:
+def port(checkpoint: Checkpoint, published: DINOv2 = DINOv2()) -> tuple[Network, Params]:  # noqa: B008 (it is frozen)
+    """`published` is the architecture, as far as no config.json beside the checkpoint says otherwise."""
     network = _configured(published, checkpoint)
-    width, patch, grid = network.width, network.patch, network.trained_grid
-    if "embeddings.register_tokens" in checkpoint:
-        raise checkpoint.fault("DINOv2 with registers is not supported")
+    width, hidden, patch, grid = network.width, network.hidden, network.patch, network.trained_grid
 
     def norm(key: str) -> Params:
         return {"scale": checkpoint.tensor(f"{key}.weight", width), "bias": checkpoint.tensor(f"{key}.bias", width)}
@@ -108,19 +122,20 @@ def _port(published: DINOv2, checkpoint: Checkpoint) -> tuple[Network, Params]:
 
     def block(key: str) -> Params:
         qkv = [dense(f"{key}.attention.attention.{name}", width, width) for name in ("query", "key", "value")]
+        fc1, fc2, gates = ("weights_in", "weights_out", hidden) if network.gated_width else ("fc1", "fc2", 0)
         return {
             "norm1": norm(f"{key}.norm1"),
             "qkv": jax.tree.map(lambda *parts: np.concatenate(parts), *qkv),
             "projection": dense(f"{key}.attention.output.dense", width, width, f"{key}.layer_scale1.lambda1"),
             "norm2": norm(f"{key}.norm2"),
-            "fc1": dense(f"{key}.mlp.fc1", width, network.mlp_ratio * width),
-            "fc2": dense(f"{key}.mlp.fc2", network.mlp_ratio * width, width, f"{key}.layer_scale2.lambda1"),
+            "fc1": dense(f"{key}.mlp.{fc1}", width, gates + hidden),
+            "fc2": dense(f"{key}.mlp.{fc2}", hidden, width, f"{key}.layer_scale2.lambda1"),
         }
 
     positions = checkpoint.tensor("embeddings.position_embeddings", 1, 1 + grid**2, width)[0]
     embedding = checkpoint.tensor("embeddings.patch_embeddings.projection.weight", width, 3, patch, patch)
     blocks = [block(f"encoder.layer.{index}") for index in range(network.depth)]
-    return network, {
+    params = {
         "class_token": checkpoint.tensor("embeddings.cls_token", 1, 1, width)[0, 0] + positions[0],
         "positions": positions[1:].reshape(grid, grid, width),
         "embedding": {
@@ -130,6 +145,9 @@ def _port(published: DINOv2, checkpoint: Checkpoint) -> tuple[Network, Params]:
         "blocks": jax.tree.map(lambda *layers: np.stack(layers), *blocks),
         "norm": norm("layernorm"),
     }
+    if network.registers:
+        params["register_tokens"] = checkpoint.tensor(_REGISTERS, 1, network.registers, width)[0]
+    return network, params
 
 
 def _configured(published: DINOv2, checkpoint: Checkpoint) -> DINOv2:
@@ -142,18 +160,20 @@ def _configured(published: DINOv2, checkpoint: Checkpoint) -> DINOv2:
             raise checkpoint.fault(f"{key} in its config.json must be a positive number, not {value!r}")
         return value
 
-    if config.get("hidden_act", "gelu") != "gelu" or config.get("use_swiglu_ffn"):
+    if config.get("hidden_act", "gelu") != "gelu":
         raise checkpoint.fault("its config.json asks for another activation than GELU, which is not supported")
     width, heads = setting("hidden_size", published.width), setting("num_attention_heads", published.heads)
     if width % heads:
         raise checkpoint.fault(f"its config.json divides a hidden_size of {width} among {heads} heads")
-    patch = setting("patch_size", published.patch)
+    patch, mlp_ratio = setting("patch_size", published.patch), setting("mlp_ratio", published.mlp_ratio)
     return DINOv2(
         width=width,
         heads=heads,
         depth=setting("num_hidden_layers", published.depth),
-        mlp_ratio=setting("mlp_ratio", published.mlp_ratio),
+        mlp_ratio=mlp_ratio,
         patch=patch,
         trained_grid=setting("image_size", published.trained_grid * published.patch) // patch,
         epsilon=setting("layer_norm_eps", published.epsilon),
+        registers=checkpoint.tensor(_REGISTERS, 1, None, width).shape[1] if _REGISTERS in checkpoint else None,
+        gated_width=(width * mlp_ratio * 2 // 3 + 7) // 8 * 8 if config.get("use_swiglu_ffn") else None,
     )

@@ -19,5 +19,5 @@ def fetch(repository: str, filename: str) -> Path:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"Could not download {filename} of {repository} from the Hugging Face hub: {cause}\n"
-            f"Get that repository's model.safetensors another way, and pass --config.backbone.weights=FILE."
+            f"Get that repository's files another way, and pass the weights as --config.backbone.weights=FILE."
         ) from error

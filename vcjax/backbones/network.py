@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 from jaxtyping import Array, Float, Int
 
+from vcjax.errors import InputError
 from vcjax.geometry import Lattice
 
 Params = dict[str, Any]
@@ -23,7 +24,8 @@ class Network(nn.Module):
     """An architecture without its weights. Subclass it to add a backbone.
 
     Attributes:
-        precision: The type to multiply in, which `load` sets. A network may ignore it.
+        precision: The type to multiply in, which `load` sets. A network may ignore it. It is "int8"
+            only for one that has `to_int8`.
     """
 
     precision: str = dataclasses.field(default="float32", kw_only=True)
@@ -42,6 +44,11 @@ class Network(nn.Module):
     def layers(self) -> Mapping[str, Layer]:
         """Every layer by name, shallowest first."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def to_int8(self, params: Params) -> Params:
+        """The parameters to run with at the precision "int8"."""
+        raise InputError(f"{type(self).__name__} cannot run in int8. Set backbone.precision to float32 or bfloat16.")
 
     def __call__(
         self, pixels: Float[Array, "n height width 3"], sizes: Int[Array, "n 2"], layers: tuple[str, ...]

@@ -11,10 +11,10 @@ class BackboneOptions:
     """The frozen network.
 
     Attributes:
-        name: `dinov2_small`, `dinov2_base`, `vgg16`, or `module:function` for your own.
+        name: `dinov2_small`, `dinov2_base`, `vgg16`, the hub's id of any DINOv2, or `module:function` for your own.
         weights: A local file or folder. By default they come from the Hugging Face hub.
         layer: By default the method's or the backbone's own. `a+b` joins layers of one stride.
-        precision: `float32`, or `bfloat16`, which is quicker on processors that have it.
+        precision: `float32`, or `bfloat16` or `int8`, which are quicker on processors that have them.
     """
 
     name: str = "dinov2_small"
