@@ -28,7 +28,7 @@ def test_a_changed_field_rebuilds_only_what_it_decides_and_spares_the_users_file
     assert command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=10")[0] == 0
     after = stages(workdir)
     assert after["dictionary"] == before["dictionary"] and after["model"] != before["model"]
-    assert "evaluation" not in after and "Evaluation on" not in (workdir / "report.html").read_text()
+    assert not any(workdir.glob("evaluation*")) and "Evaluation on" not in (workdir / "report.html").read_text()
     assert after["previous"] == before["model"]
     assert command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=11")[0] == 0
     assert list(notes.parent.iterdir()) == [notes]

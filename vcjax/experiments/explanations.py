@@ -13,9 +13,9 @@ from vcjax.data.example import Box
 from vcjax.detection import photos
 from vcjax.detection.detections import Detection
 from vcjax.detection.detector import Detector
+from vcjax.dictionaries.sampling import spread
 from vcjax.experiments.splits import Benchmark, BenchmarkOptions
 from vcjax.geometry import boxes as box_ops
-from vcjax.report import results
 from vcjax.report.page import Section
 from vcjax.workflows.model import load, select
 
@@ -48,7 +48,7 @@ def run(config: Config, options: Options, folder: Path) -> Section:
         rng = np.random.default_rng(config.seed)
         rows.append([method, _auroc(detector, occluded), *_paint_out(detector, clear, options.cells, rng)])
 
-        model, shown = load(benchmark.workdir(method, config.seed)), results.spread(occluded)[-3:]
+        model, shown = load(benchmark.workdir(method, config.seed)), spread(occluded, 12)[-3:]
         section.heading(method)
         for number, (example, found) in enumerate(
             zip(shown, photos.detect(detector, shown, explain=True), strict=True)

@@ -94,6 +94,7 @@ class Workdir:
         """The folder of a stage, which is built unless an intact one has the same inputs. Call it while `writing`.
 
         Building it discards the stages that it `outdates`. An intact one that it replaces can be kept, as `keep_as`.
+        A name in `outdates` also stands for any `NAME-KEY`.
         """
         old = self._manifest()["stages"].get(name)
         if old and old["fingerprint"] == fingerprint:
@@ -116,7 +117,7 @@ class Workdir:
     def swap(self, first: str, second: str, *, outdates: Sequence[str] = ()) -> None:
         """Lets two stages change names."""
         stages = self._manifest()["stages"]
-        self._replace([first, second, *outdates], {second: stages[first], first: stages[second]})
+        self._replace([first, second, *self._named(outdates)], {second: stages[first], first: stages[second]})
 
     def discard(self, name: str) -> None:
         if devices.is_leader():
@@ -126,10 +127,14 @@ class Workdir:
     def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str], kept: dict[str, Any]) -> None:
         digests = {path.relative_to(aside).as_posix(): _digest(path) for path in aside.rglob("*") if path.is_file()}
         folder = f"{name}-{aside.name[:8]}"
+        outdates = self._named(outdates)
         aside.rename(self.path / folder)
         self._replace(
             [name, *outdates, *kept], kept | {name: {"fingerprint": fingerprint, "folder": folder, "files": digests}}
         )
+
+    def _named(self, names: Sequence[str]) -> list[str]:
+        return [stage for stage in self.stages() if stage in names or stage.partition("-")[0] in names]
 
     def _replace(self, names: Sequence[str], new: dict[str, Any]) -> None:
         manifest = self._manifest()

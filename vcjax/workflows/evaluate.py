@@ -1,21 +1,26 @@
 """`vcjax evaluate`."""
 
 import uuid
+from collections.abc import Sequence
+from pathlib import Path
 
 from vcjax.config.fields import Overrides
+from vcjax.data import Example
 from vcjax.detection import evaluation, photos
+from vcjax.detection.detections import Detection
+from vcjax.detection.detector import Detector
 from vcjax.detection.evaluation import Evaluation
 from vcjax.errors import InputError
-from vcjax.report import page, results
+from vcjax.report import evaluations, page, results, review
 from vcjax.runtime.progress import log
+from vcjax.store import files
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
-from vcjax.workflows.model import select
 from vcjax.workflows.opening import open_detector
 
 
 def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evaluation:
-    """Scores the workdir's model on labelled photos, and adds the result to its report.
+    """Scores the workdir's model on labelled photos, and adds the result to its report, beside those on other data.
 
     The arguments are those of `detect`. A labelled part that the model does not know scores 0.
     """
@@ -39,17 +44,38 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
 
     with home.writing():
         announce_device()
-        parts = [*detector.parts, *unknown]
-        detections = photos.detect(detector, examples)
-        rankings = evaluation.rank(examples, detections, parts)
-        scores = evaluation.summarise(examples, detections, rankings, detector.threshold)
+        found = _detect_and_explain(detector, examples)
+        rankings = evaluation.rank(examples, found, [*detector.parts, *unknown])
+        scores = evaluation.summarise(examples, found, rankings, detector.threshold)
         section = page.Section(f"Evaluation on {dataset.source}")
+        section.metrics["data"] = dataset.source
         for warning in warnings:
             section.text(warning, warning=True)
         results.add_scores(section, scores, rankings, detector.threshold)
-        shown = results.spread(examples)
-        found = [select(own, detector.threshold, False) for own in photos.detect(detector, shown, explain=True)]
-        results.add_pictures(section, shown, found, parts, opened.patches)
-        home.stage("evaluation", uuid.uuid4().hex, lambda driver: section.write)
+        review.add_review(section, examples, found, detector.threshold, opened.patches)
+        home.stage(_stage_name(dataset.source, examples), uuid.uuid4().hex, lambda driver: section.write)
         page.publish(home)
     return scores
+
+
+def _detect_and_explain(detector: Detector, examples: Sequence[Example]) -> list[list[Detection]]:
+    """Explaining is slow, so of many photos only the worst are explained, in a second pass."""
+    if len(examples) <= review.MOST_EXPLAINED:
+        return photos.detect(detector, examples, explain=True)
+    found, threshold = photos.detect(detector, examples), detector.threshold
+    believed = ([detection for detection in own if detection.score >= threshold] for own in found)
+    worst = review.worst_first([*map(review.judge, examples, believed)], threshold)[: review.MOST_EXPLAINED]
+    for index, own in zip(worst, photos.detect(detector, [examples[i] for i in worst], explain=True), strict=True):
+        found[index] = own
+    return found
+
+
+def _stage_name(source: str, examples: Sequence[Example]) -> str:
+    """Data is the same if its place, photos and parts are. So correcting its labels replaces its evaluation."""
+    parts = sorted({part for example in examples for part in example.labelled})
+    identity = {
+        "place": str(Path(source).resolve()),
+        "photos": sorted(e.photo.digest for e in examples),
+        "parts": parts,
+    }
+    return f"{evaluations.STAGE}-{files.fingerprint(identity)[:8]}"

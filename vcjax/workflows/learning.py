@@ -13,7 +13,7 @@ from vcjax.detection import evaluation, storage
 from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.storage import backbone_options
 from vcjax.features.extractor import Extractor
-from vcjax.report import page, results
+from vcjax.report import page, results, review
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
 from vcjax.store import files
@@ -61,9 +61,7 @@ def model_writer(
             f"{len(plan.training)} photos at a short side of {plan.resolution} pixels. {' '.join(scores.notes)}"
         )
         results.add_scores(section, scores, rankings, threshold)
-        if shown := results.spread(examples):
-            confident = [[d for d in found[examples.index(example)] if d.score >= threshold] for example in shown]
-            results.add_pictures(section, shown, confident, list(plan.parts), None)
+        review.add_review(section, examples, found, threshold)
         section.write(folder)
 
     return write

@@ -62,7 +62,7 @@ def _render(atlas: Atlas) -> str:
         parts=parts,
         contents=contents,
         firings=firings,
-        curve=_url(curve, "png"),
+        curve=page.data_url("png", curve.getvalue()),
         script=scripts.inline(Path(__file__).with_suffix(".js"), "concepts"),
     )
 
@@ -105,7 +105,7 @@ def _photo(cover: Cover) -> dict[str, Any]:
     rows, columns = cover.concepts.shape
     small = Image.fromarray(cover.view.render())
     small.thumbnail((_COVER_PIXELS, _COVER_PIXELS))
-    image = _webp(np.asarray(small), quality=50)
+    image = page.image_url(small, "webp", 50)
     cells = cover.concepts.ravel().tolist()
     return {"name": cover.view.photo.name, "image": image, "rows": rows, "columns": columns, "cells": cells}
 
@@ -114,14 +114,5 @@ def _sheet(patches: np.ndarray, columns: int) -> str:
     """Square patches as one picture, row by row. One picture is far smaller, and quicker, than a dozen."""
     side = patches.shape[1]
     filled = np.pad(patches, ((0, -len(patches) % columns), (0, 0), (0, 0), (0, 0)), constant_values=255)
-    return _webp(filled.reshape(-1, columns, side, side, 3).swapaxes(1, 2).reshape(-1, columns * side, 3), quality=72)
-
-
-def _webp(pixels: np.ndarray, quality: int) -> str:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "webp", quality=quality, method=2)
-    return _url(file, "webp")
-
-
-def _url(file: io.BytesIO, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    sheet = filled.reshape(-1, columns, side, side, 3).swapaxes(1, 2).reshape(-1, columns * side, 3)
+    return page.image_url(Image.fromarray(sheet), "webp", 72)

@@ -1,12 +1,15 @@
 // A section's state. It lives in the page's address, so Back, a reload and a copied link all find it again.
 export class Memory {
-  /** `defaults` names the fields, which are strings. `render` is given the state, and the one before it. */
-  constructor(root, defaults, render) {
+  /**
+   * `defaults` names the fields, which are strings. `render` is given the state, and the one before it.
+   * A control in `root` sets the field of its name, and those of `alongside`.
+   */
+  constructor(root, defaults, render, alongside = {}) {
     Object.assign(this, { root, defaults, render, state: {} });
     this.controls = [...root.querySelectorAll("[name]")].filter(({ name }) => name in defaults);
     for (const control of this.controls) {
       const step = control.matches("select");
-      control[step ? "onchange" : "oninput"] = () => this.set({ [control.name]: control.value }, { step });
+      control[step ? "onchange" : "oninput"] = () => this.set({ ...alongside, [control.name]: control.value }, { step });
     }
     addEventListener("popstate", () => this.#recall());
     addEventListener("scrollend", () => history.replaceState({ scrollY }, ""));

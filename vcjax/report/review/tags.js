@@ -1,0 +1,40 @@
+// The tags that name the marks on an enlarged photo.
+import { make, named, svg } from "../static/dom.js";
+import { leader, place } from "./placing.js";
+import { boxOf, decimal, keyOf, pointOf } from "./records.js";
+import { chip } from "./tally.js";
+
+const MOST_COVERED = 0.16; // Of the photo. Past it, a tag has only the number that its mark has in the list.
+
+export const wordsOf = (mark, parts) => [named(parts[mark.part]), mark.isLabel ? "" : ` ${decimal(mark.score)}`];
+
+/** Adds a tag for each of the `marks` that is in `view` to a frame, which is on the page. */
+export function addTags(frame, view, marks, { parts, objects, selected }) {
+  const bounds = [frame.clientWidth, frame.clientHeight];
+  const onScreen = (box) => box.map((value, i) => ((value - view[i % 2]) * bounds[0]) / (view[2] - view[0]));
+  const outline = (mark) => (pointOf(mark) ? onScreen([...pointOf(mark), ...pointOf(mark)]).map((value, i) => value + (i < 2 ? -7 : 7)) : onScreen(boxOf(mark)));
+  const inView = ({ box: [x0, y0, x1, y1] }) => x1 >= 0 && y1 >= 0 && x0 <= bounds[0] && y0 <= bounds[1];
+
+  const tags = marks.map((mark, index) => {
+    const element = chip(mark.kind, ...wordsOf(mark, parts));
+    element.dataset.mark = keyOf(mark);
+    return { mark, number: index + 1, element, box: outline(mark), keepClear: Boolean(pointOf(mark)) };
+  }).filter((tag) => inView(tag) && (!selected || tag.mark === selected));
+  for (const [number, [name, ...box]] of objects) {
+    tags.push({ element: make("span", { className: "chip object" }, named(name), ` ${number + 1}`), box: onScreen(box) });
+  }
+  const measure = () => tags.map((tag) => (tag.size = [tag.element.offsetWidth + 1, tag.element.offsetHeight]));
+  frame.append(...tags.map(({ element }) => element));
+  if (!selected && measure().reduce((sum, [width, height]) => sum + width * height, 0) > MOST_COVERED * bounds[0] * bounds[1]) {
+    for (const { mark, number, element } of tags) if (mark) element.replaceChildren(element.firstChild, `${number}`);
+  }
+  measure();
+
+  const leaders = place(tags, bounds).map((rectangle, index) => {
+    const { element, box } = tags[index];
+    if (!rectangle) return element.remove();
+    Object.assign(element.style, { left: `${rectangle[0]}px`, top: `${rectangle[1]}px` });
+    return `M${leader(rectangle, box).join("L")}`;
+  });
+  frame.firstChild.after(svg("svg", { class: "leaders" }, svg("path", { d: leaders.join("") })));
+}
