@@ -1,5 +1,8 @@
 """The one error that users are meant to see."""
 
+# The system's errors that a wrong path causes, unlike a full or failing disk.
+PATH_FAULTS = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
+
 
 class InputError(ValueError):
     """A fault in what the user supplied. The message names the file or field, and the cause.

@@ -194,7 +194,8 @@ class VonMisesFisherMixture(DensityMixin, BaseEstimator):
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         check_scalar(self.max_concentration, "max_concentration", Real, min_val=0, include_boundaries="neither")
-        x, weights = _training_set(validate_data(self, X, dtype=_FLOATS), sample_weight, self.n_components)
+        x = validate_data(self, X, dtype=_FLOATS, ensure_min_features=2)
+        x, weights = _training_set(x, sample_weight, self.n_components)
         rule: dict[str, Any] = {"concentration": self.concentration, "max_concentration": self.max_concentration}
         clustering = _cluster(self.random_state, x, weights, self.n_components, spherical=True, restarts=1)
         start = vmf.from_clustering(clustering, **rule)

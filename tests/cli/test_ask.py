@@ -192,7 +192,7 @@ def test_the_labels_never_overwrite_the_users_own(ask, vehicles_data, tmp_path, 
     assert main(ask("--config.questions.part=wheel", "--export", str(vehicles_data / "annotations.json"))) == 2
     (tmp_path / "w/labels.json").write_text("mine")
     assert main(ask(*oracle("wheel", 1))) == 2
-    assert capsys.readouterr().err.count("would overwrite") == 2
+    assert capsys.readouterr().err.count("so it is kept") == 2
     assert ((vehicles_data / "annotations.json").read_bytes(), (tmp_path / "w/labels.json").read_text()) == (
         before,
         "mine",

@@ -136,3 +136,11 @@ def test_spherical_seeds_are_directions_of_rows_that_have_weight_and_length():
 def test_no_matrix_of_points_by_centres_is_made():
     centers, x = (jax.ShapeDtypeStruct((rows, 16), np.float32) for rows in (1000, 1_000_001))
     assert kmeans.collect_stats.lower(centers, x).compile().memory_analysis().temp_size_in_bytes < 200e6
+
+
+def test_integers_that_jax_would_wrap_are_refused():
+    x, key = np.array([[0, 0], [1, 0], [2**32, 0], [2**32 + 1, 0]]), jax.random.key(0)
+    for call in (lambda: kmeans.fit(key, x, 2), lambda: kmeans.assign(np.eye(2), x=-x)):
+        with pytest.raises(InputError, match="do not fit JAX's int32"):
+            call()
+    assert kmeans.assign(np.eye(2), np.array([[2**20, 0], [0, 2**20]]))[0].tolist() == [0, 1]

@@ -119,3 +119,17 @@ def test_faults_are_named():
         vmf.Mixture(MIXTURE.means, 30.0, MIXTURE.log_weights).log_prob(X)
     with pytest.raises(InputError, match="301 clusters of 300 points"):
         vmf.fit(jax.random.key(0), X, 301)
+
+
+@pytest.mark.parametrize("length", [1e-25, 3e19, 1e37])
+def test_lengths_whose_squares_leave_float32_change_nothing(length):
+    x, key = np.float32(X * length), jax.random.key(0)
+    np.testing.assert_allclose(MIXTURE.log_prob(x), logsumexp(LOG_JOINT, axis=1), atol=1e-4)
+    fitted, expected = vmf.fit(key, x, 3), vmf.fit(key, X, 3)
+    np.testing.assert_allclose((fitted.means @ expected.means.T).max(axis=0), 1, atol=1e-4)
+    np.testing.assert_allclose(np.sort(fitted.concentrations), np.sort(expected.concentrations), rtol=1e-2)
+
+
+def test_one_dimension_is_refused():
+    with pytest.raises(InputError, match="at least 2 dimensions"):
+        vmf.fit(jax.random.key(0), X[:, :1], 2)

@@ -1,3 +1,4 @@
+import errno
 import gc
 import os
 import time
@@ -93,3 +94,25 @@ def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
     finally:
         gc.set_threshold(*thresholds)
         gc.callbacks.remove(yield_to_other_threads)
+
+
+def test_a_cache_that_cannot_be_written_has_a_stand_in(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("VCJAX_CACHE", str(tmp_path / "file/cache"))
+    FeatureCache.from_environment().put("0" * 32, np.arange(3))
+    assert FeatureCache.from_environment().get("0" * 32).tolist() == [0, 1, 2]
+    broken = FeatureCache(tmp_path / "file", 1e6)
+    broken.put("0" * 32, np.arange(3))
+    assert broken.get("0" * 32) is None
+
+
+def test_on_a_full_disk_the_cache_gives_room_back(tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    cache = FeatureCache(tmp_path, 1e6)
+    for index in range(4):
+        cache.put(f"{index:032x}", np.zeros(1000))
+    monkeypatch.setattr(np, "savez", fail)
+    cache.put("f" * 32, np.zeros(1000))
+    assert sum(path.is_file() for path in tmp_path.rglob("*")) == 2

@@ -1,17 +1,23 @@
 """Crashes, full disks, damage and rival runs, against a small stage with a loop."""
 
+import contextlib
 import errno
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from PIL import Image
 
 import vcjax
+from vcjax.runtime import checkpoint
 from vcjax.runtime import driver as driver_module
 from vcjax.store.workdir import Workdir
 
@@ -48,6 +54,80 @@ def test_an_interrupted_loop_resumes_or_if_damaged_starts_again(tmp_path, eager_
     assert visited == ([0, 1, 0, 1, 2, 3] if damaged else [0, 1, 2, 3])
 
 
+def test_a_checkpoint_that_reads_well_but_holds_other_values_is_computed_again(tmp_path, eager_checkpoints, caplog):
+    visited = []
+    with Workdir(tmp_path).writing() as home:
+        with pytest.raises(KeyboardInterrupt):
+            home.stage("sum", "a", count_to(4, [], fail_at=1))
+        (path,) = tmp_path.rglob("counting/*")
+        stored = checkpoint.load(path)
+        shutil.rmtree(path)
+        checkpoint.save(path, stored | {"0": stored["0"] * 0})
+        assert (home.stage("sum", "a", count_to(4, visited)) / "total").read_text() == "27.0"
+    assert visited == [0, 1, 2, 3] and "is damaged" in caplog.text
+
+
+def test_a_checkpoint_outlasts_errors_in_a_step_and_in_reading_it(tmp_path, eager_checkpoints, monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError
+
+    visited = []
+    with Workdir(tmp_path).writing() as home:
+        with pytest.raises(KeyboardInterrupt):
+            home.stage("sum", "a", count_to(4, [], fail_at=2))
+        with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+            patch.setattr(checkpoint, "load", fail)
+            home.stage("sum", "a", lambda driver: driver.loop("counting", fail, {"total": np.ones(2)}, 4))
+        home.stage("sum", "a", count_to(4, visited))
+    assert visited == [2, 3]
+
+
+@contextlib.contextmanager
+def files_of_at_most(size):
+    """Writes past `size` fail in the system itself, as they do on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with mock.patch("sys.dont_write_bytecode", True):  # Python would leave a module's bytecode cut short.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_arrays_that_the_disk_does_not_take_leave_nothing_behind(tmp_path):
+    arrays = {"a": np.random.default_rng(0).random(100_000)}
+    with Workdir(tmp_path).writing() as home, pytest.raises(OSError, match="File too large"), files_of_at_most(99_000):
+        home.stage("big", "a", lambda driver: lambda folder: checkpoint.save(folder / "arrays", arrays))
+    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {"manifest.json", ".vcjax-lock"}
+
+
+def test_occlude_on_a_full_disk_is_a_fault_of_the_system(command, vehicles_data, tmp_path):
+    Image.fromarray(np.pad(np.full((40, 40, 4), 255, np.uint8), ((5, 5), (5, 5), (0, 0)))).save(tmp_path / "box.png")
+    arguments = "occlude", vehicles_data, "--occluders", tmp_path / "box.png", "--level", 1, "--out", tmp_path / "out"
+    with files_of_at_most(9_000):
+        status, _, messages = command(*arguments)
+    assert status == 1 and messages.endswith(f"vcjax: {tmp_path / 'out'}: File too large\n")
+    assert not [*(tmp_path / "out").iterdir()]
+
+
+@pytest.mark.parametrize("allocate", [np.ones, jnp.ones])
+def test_too_little_memory_gives_one_message(command, monkeypatch, allocate):
+    monkeypatch.setattr("vcjax.cli.cache.run", lambda args: float(allocate((2**23, 2**23))[0, 0]))
+    assert command("cache") == (1, "", "vcjax: There is not enough memory. Finished work is kept for the next run.\n")
+
+
+@pytest.mark.parametrize("damage", ['{"vcjax_format": 1, "con', '{"vcjax_format": 1}', "[]", "", None])
+def test_a_damaged_manifest_names_the_way_out_and_the_model_is_kept(vehicles_data, workdir, damage):
+    path, photo = workdir / "manifest.json", vehicles_data / "images/0001.png"
+    before = vcjax.detect(photo, workdir)
+    path.write_text(path.read_text().replace('"folder"', '"fodder"') if damage is None else damage)
+    with pytest.raises(vcjax.InputError, match=r"manifest.json is damaged.*delete that file"):
+        vcjax.load(workdir)
+    path.unlink()
+    with Workdir(workdir).writing():
+        assert path.exists() and vcjax.detect(photo, workdir) == before
+
+
 def test_other_inputs_never_resume_from_a_stale_checkpoint(tmp_path, eager_checkpoints):
     visited = []
     with Workdir(tmp_path).writing() as home:
@@ -59,7 +139,7 @@ def test_other_inputs_never_resume_from_a_stale_checkpoint(tmp_path, eager_check
 
 def test_a_full_disk_is_named_and_leaves_the_last_good_model(command, vehicles_data, workdir, monkeypatch):
     def fsync(descriptor):
-        if any(workdir.glob(".vcjax-unfinished/model/*/*/arrays")):
+        if any(workdir.glob(".vcjax-unfinished/model/*/*/arrays.safetensors")):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     before = vcjax.detect(vehicles_data, workdir)
@@ -72,7 +152,7 @@ def test_a_full_disk_is_named_and_leaves_the_last_good_model(command, vehicles_d
 
 def test_a_damaged_model_is_named_and_then_rebuilt(vehicles_data, workdir):
     before = vcjax.detect(vehicles_data, workdir)
-    largest = max((p for p in workdir.glob("model-*/arrays/**/*") if p.is_file()), key=lambda path: path.stat().st_size)
+    largest = max((p for p in workdir.glob("model-*/*") if p.is_file()), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:-9])
     with pytest.raises(vcjax.InputError, match=f"{largest.name} is missing or damaged"):
         vcjax.load(workdir)

@@ -105,7 +105,7 @@ def test_unlabelled_photos_stay_unlabelled_and_come_out_upright(inputs):
     ("flags", "folders", "message"),
     [
         (["--level=1"], {"out": "data"}, "annotations.json: this command did not write it"),
-        (["--level=1"], {"source": "out"}, "it is part of DATA"),
+        (["--level=1"], {"source": "out"}, "it is part of the data"),
         (["--level=1"], {"out": "beside é.png"}, "it is not a folder"),
         (["--count=1", "--hidden", "0.30001", "0.30002"], {}, "a.jpg: found no way"),
         (["--level=2"], {}, "1, 5 or 9"),

@@ -4,17 +4,23 @@ import contextlib
 import dataclasses
 import enum
 import json
+import shutil
 import sqlite3
-from collections.abc import Iterator
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from vcjax.data.example import Box
 from vcjax.errors import InputError
+from vcjax.store import files
 
 FILE = "answers.sqlite"
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"vcjx")
+_LEAST_ROW_BYTES = 16
+_FAULTS = (sqlite3.DatabaseError, ValueError, KeyError, TypeError, AttributeError)  # The last four: a garbled row.
 
 # A log: a later row about the same object corrects an earlier one, and undoing marks a row rather than deleting it.
 _SCHEMA = f"""
@@ -27,6 +33,10 @@ PRAGMA user_version = {FORMAT_VERSION}
 
 class StaleQuestionError(InputError):
     """The answers have changed since the question was put, so the reply may be a repeat. Nothing was recorded."""
+
+
+class _DamageError(InputError):
+    pass
 
 
 class Kind(enum.StrEnum):
@@ -118,6 +128,41 @@ class AnswerStore:
         if version != FORMAT_VERSION:
             raise InputError(f"{path}: the answers have format {version}, and this vcjax reads {FORMAT_VERSION}.")
 
+    @classmethod
+    def mended(cls, path: Path) -> "AnswerStore":
+        """Opens the answers after reading them all. Call it with the workdir locked.
+
+        Raises:
+            InputError: If the file is damaged. It is then set aside, and a new one holds what could be read.
+        """
+        with contextlib.suppress(_DamageError):
+            store = cls(path)
+            with store._transaction() as database:
+                is_sound = database.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+            store.every_box()
+            for part in store.parts():
+                store.origin(part)
+            if is_sound:
+                return store
+        answers = _readable_rows(path, "answers", lambda row: (row[1].strip(), _decode(row[2])))
+        origins = _readable_rows(path, "origins", lambda row: (json.loads(row[1]), json.loads(row[2])))
+        kept = path.with_name(f"{path.stem}.damaged-{uuid.uuid4().hex[:8]}{path.suffix}")
+        with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=path.parent) as aside:
+            with cls(new := Path(aside, FILE))._transaction(write=True) as database:
+                database.executemany("REPLACE INTO answers VALUES (?, ?, ?, ?)", answers)
+                database.executemany("REPLACE INTO origins VALUES (?, ?, ?)", origins)
+            shutil.copy(path, kept)
+            new.replace(path)
+        raise InputError(
+            f"{path} was damaged, and is set aside as {kept.name}. The {sum(not row[3] for row in answers)} answers "
+            "that could be read are in a new file. Run the command again to go on from them."
+        )
+
+    def every_box(self) -> list[Box]:
+        """The boxes of all answers ever given, even of those that were corrected or undone."""
+        with self._transaction() as database:
+            return [box for (text,) in database.execute("SELECT answer FROM answers") for box in _decode(text).boxes]
+
     def parts(self) -> list[str]:
         """The parts that have answers, in the order that they were first asked about."""
         with self._transaction() as database:
@@ -131,8 +176,8 @@ class AnswerStore:
 
     def origin(self, part: str) -> tuple[str, dict[str, Any]]:
         with self._transaction() as database:
-            source, config = database.execute("SELECT source, config FROM origins WHERE part = ?", (part,)).fetchone()
-        return json.loads(source), json.loads(config)
+            row = database.execute("SELECT source, config FROM origins WHERE part = ?", (part,)).fetchone()
+            return (json.loads(row[0]), json.loads(row[1])) if row else ("", {})
 
     def history(self, part: str) -> History:
         with self._transaction() as database:
@@ -167,8 +212,29 @@ class AnswerStore:
                 database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield database
                 database.execute("COMMIT")
-        except sqlite3.DatabaseError as error:
+        except InputError:
+            raise
+        except _FAULTS as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) % 256  # The low byte is its class.
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise OSError(None, str(error), str(self._path)) from error
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+                message = f"{self._path} is damaged. Run `vcjax ask` on its workdir, which keeps what can be read."
+                raise _DamageError(message) from error
             raise InputError(f"{self._path}: cannot use the answers: {error}.") from None
+
+
+def _readable_rows(path: Path, table: str, parse: Callable[[Any], object]) -> list[Any]:
+    """The rows of a damaged table that `parse` takes. Each is looked up alone, so that one bad page hides no other."""
+    rows = []
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        with contextlib.suppress(*_FAULTS):
+            database.execute("PRAGMA writable_schema = ON")  # Without it SQLite refuses a file that is cut short.
+        for number in range(1, path.stat().st_size // _LEAST_ROW_BYTES):
+            with contextlib.suppress(*_FAULTS):
+                parse(row := database.execute(f"SELECT * FROM {table} WHERE rowid = ?", (number,)).fetchone())
+                rows.append(row)
+    return rows
 
 
 def _revision(database: sqlite3.Connection, part: str) -> int:

@@ -5,11 +5,12 @@ import importlib
 import importlib.metadata
 import io
 import logging
+import re
 import sys
 from collections.abc import Sequence
 
 from vcjax.cli import flags, runtime
-from vcjax.errors import InputError
+from vcjax.errors import PATH_FAULTS, InputError
 
 _COMMANDS = (
     "demo",
@@ -24,6 +25,8 @@ _COMMANDS = (
     "run",
     "cache",
 )
+# XLA and Python's threads have no type of error for it.
+_NO_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory|Cannot allocate memory|can't start new thread")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,7 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except OSError as error:
         print(f"vcjax: {error.filename}: {error.strerror}" if error.filename else f"vcjax: {error}", file=sys.stderr)
-        return 2 if isinstance(error, runtime.PATH_FAULTS) else 1
+        return 2 if isinstance(error, PATH_FAULTS) else 1
+    except (MemoryError, RuntimeError, ValueError) as error:
+        if not (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise
+        print("vcjax: There is not enough memory. Finished work is kept for the next run.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("vcjax: Stopped. Finished work is kept for the next run.", file=sys.stderr)
         return 130

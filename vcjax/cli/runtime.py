@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from vcjax.errors import InputError
 
-PATH_FAULTS = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
 # At the default of 700, collecting garbage takes a tenth of the time of importing and tracing.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 

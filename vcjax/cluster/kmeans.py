@@ -41,6 +41,7 @@ def _prepared(x: ArrayLike, weights: ArrayLike | None, spherical: bool) -> tuple
     return (points.normalize(x), points.directions(x, weights)[1]) if spherical else (x, weights)
 
 
+@points.refusing_wide_integers
 @functools.partial(jax.jit, static_argnames=("k", "spherical"))
 @on_any_mesh
 def init(key: Array, x: ArrayLike, k: int, *, weights: ArrayLike | None = None, spherical: bool = False) -> Centers:
@@ -73,6 +74,7 @@ def _search(
     return jax.lax.while_loop(lambda state: (state[2] < patience) & (state[0].inertia > 0), attempt, start)[0]
 
 
+@points.refusing_wide_integers
 @functools.partial(jax.jit, static_argnames=("k", "restarts", "spherical"))
 @on_any_mesh
 def fit(

@@ -94,6 +94,7 @@ def _measure(centers: Centers, x: Points, weights: Weights) -> tuple[Stats, tupl
     return points.sweep(visit, x, weights)
 
 
+@points.refusing_wide_integers
 @jax.jit
 @on_any_mesh
 def assign(centers: Centers, x: ArrayLike) -> tuple[Labels, Float[Array, " n"]]:
@@ -101,6 +102,7 @@ def assign(centers: Centers, x: ArrayLike) -> tuple[Labels, Float[Array, " n"]]:
     return _measure(centers, *points.checked(x, None))[1]
 
 
+@points.refusing_wide_integers
 @jax.jit
 @on_any_mesh
 def collect_stats(centers: Centers, x: ArrayLike, *, weights: ArrayLike | None = None) -> Stats:

@@ -48,6 +48,7 @@ def _index(centers: Centers, spreads: Float[Array, " k"], sizes: Int[Array, " k"
     return jnp.where(sizes > 0, jnp.max(ratios, axis=1, where=rivals, initial=0), jnp.nan)
 
 
+@points.refusing_wide_integers
 @jax.jit
 @on_any_mesh
 def davies_bouldin(centers: Centers, x: ArrayLike) -> Float[Array, " k"]:
@@ -69,6 +70,7 @@ def _cores(labels: Array, distances: Array, sizes: Array) -> tuple[Float[Array, 
     return summed / points.nonzero(kept), distances[starts + kept - 1]
 
 
+@points.refusing_wide_integers
 @jax.jit
 @on_any_mesh
 def greedy(centers: Centers, x: ArrayLike, *, overlap: float = 0.2, small: float = 0.001) -> Merged:

@@ -1,11 +1,13 @@
 """Weighted points: checking them, measuring them, and visiting them a chunk at a time."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
@@ -18,6 +20,29 @@ Total = TypeVar("Total")
 
 # On a CPU a chunk and its distances should stay in cache. An accelerator needs more rows to be kept busy.
 _CPU_CHUNK, _ACCELERATOR_CHUNK = 2048, 32768
+
+
+def refusing_wide_integers(compiled: Any) -> Any:
+    """Goes outside `jit`, which wraps NumPy's 64-bit integers round to 32 bits before the function sees them."""
+
+    @functools.wraps(compiled)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            require_narrow(value)
+        return compiled(*args, **kwargs)
+
+    vars(wrapper).update(lower=compiled.lower, trace=compiled.trace, eval_shape=compiled.eval_shape)
+    return wrapper
+
+
+def require_narrow(values: Any) -> None:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.itemsize == 8 and values.size:
+        limits = np.iinfo(jax.dtypes.canonicalize_dtype(values.dtype))
+        if values.min() < limits.min or values.max() > limits.max:
+            raise InputError(
+                f"Integers from {values.min()} to {values.max()} do not fit JAX's {limits.dtype}. Convert them to "
+                "floats, and subtract their mean first if they differ only in their last digits."
+            )
 
 
 def checked(x: ArrayLike, weights: ArrayLike | None) -> tuple[Points, Weights]:
@@ -56,20 +81,27 @@ def widened(x: Points, weights: Weights) -> Points:
 
 def normalize(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
     """Unit vectors along the last axis. A zero vector stays zero, and has a zero gradient."""
-    x = x.astype(working_dtype(x))
+    x = moderated(x.astype(working_dtype(x)))
     return x * inverse_lengths(x)[..., None]
 
 
+def moderated(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
+    """The same directions. A vector whose square would leave float32's range is scaled, exactly, by a power of 2."""
+    squared = jnp.sum(jax.lax.stop_gradient(x) ** 2, axis=-1, keepdims=True)
+    # Choosing among factors instead would let XLA square a constant factor first, and overflow.
+    return jnp.where(squared > 2.0**80, x * 2.0**-84, jnp.where(squared < 2.0**-80, x * 2.0**84, x))
+
+
 def inverse_lengths(x: Float[Array, "*batch dim"]) -> Float[Array, "*batch"]:
-    """What scales each vector to length 1; 0 for a zero vector."""
+    """What scales each `moderated` vector to length 1; 0 for a zero vector."""
     squared = jnp.sum(x * x, axis=-1)
     return jnp.where(squared == 0, 0, jax.lax.rsqrt(nonzero(squared)))
 
 
 def directions(x: Points, weights: Weights) -> tuple[Points, Weights]:
     """The points as unit vectors. Zero vectors have no direction, and lose their weight."""
-    x = widened(x, weights)
-    return normalize(x), jnp.where(jnp.sum(x * x, axis=1) == 0, 0, weights)
+    x = normalize(widened(x, weights))
+    return x, jnp.where(jnp.sum(x * x, axis=1) == 0, 0, weights)
 
 
 def nonzero(divisor: Array) -> Array:

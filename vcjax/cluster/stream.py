@@ -40,6 +40,7 @@ def _pieces(read: Reader, most: int) -> Iterator[np.ndarray]:
         raise InputError("read must be a function that yields arrays, such as `lambda: [x]`: each pass calls it.")
     widths = set()
     for array in map(np.asarray, read()):
+        points.require_narrow(array)
         widths.add(array.shape[1:])
         if array.ndim != 2 or len(widths) > 1:
             raise InputError(f"read() must yield arrays (points, dimensions) of one width, but one is {array.shape}.")

@@ -17,6 +17,7 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
@@ -56,6 +57,7 @@ class Mixture:
 
     def log_joint(self, x: ArrayLike) -> Float[Array, "*batch k"]:
         """log P(vector, component): logits for a softmax, a cross-entropy or an argmax."""
+        points.require_narrow(x)
         x = jnp.asarray(x)
         points.check_dimensions(self.means, x)
         scaled_means, biases = _linear_form(self)
@@ -106,6 +108,7 @@ def _linear_form(mixture: Mixture) -> tuple[Centers, Float[Array, " k"]]:
     return mixture.concentrations[:, None] * points.normalize(mixture.means), biases
 
 
+@points.refusing_wide_integers
 @functools.partial(jax.jit, static_argnames="hard")
 @on_any_mesh
 def collect_stats(mixture: Mixture, x: ArrayLike, *, weights: ArrayLike | None = None, hard: bool = False) -> Stats:
@@ -116,7 +119,7 @@ def collect_stats(mixture: Mixture, x: ArrayLike, *, weights: ArrayLike | None =
 
     def visit(x: Points, weights: Weights) -> tuple[Stats, None]:
         # Scaling the logits rather than the points, and keeping components in rows, spares two copies of the chunk.
-        x = points.widened(x, weights)
+        x = points.moderated(points.widened(x, weights))
         scales = points.inverse_lengths(x)
         weights = jnp.where(scales == 0, 0, weights)
         logits = points.dots(scaled_means, x) * scales + biases[:, None]
@@ -188,10 +191,13 @@ def init(
 
     In many dimensions a lone seed is too poor a mean: EM would freeze about it within a step or two.
     """
+    if np.shape(x)[1:] == (1,):
+        raise InputError("A direction needs at least 2 dimensions, and x has 1.")
     clustering = kmeans.fit(key, x, k, weights=weights, spherical=True, restarts=1)
     return from_clustering(clustering, concentration=concentration, max_concentration=max_concentration)
 
 
+@points.refusing_wide_integers
 @functools.partial(jax.jit, static_argnames=("concentration", "hard"))
 @on_any_mesh
 def refine(

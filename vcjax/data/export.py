@@ -1,8 +1,8 @@
 """Writes a data set as COCO JSON, from which `load` reads the same labels back."""
 
 import dataclasses
-import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,36 @@ import numpy as np
 from vcjax.data import shapes
 from vcjax.data.collector import next_id
 from vcjax.data.example import Dataset, Example, Id, Label
+from vcjax.data.files import is_photo, walk
 from vcjax.data.readers.coco import FORMAT_VERSION
 from vcjax.data.shapes import Outline
-from vcjax.errors import InputError
+from vcjax.store import guard
+from vcjax.store.files import replacing
 
 
 def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Writes the labels to `path`. The photos stay where they are, and the file says where that is."""
-    path = Path(path)
+    write_labels(dataset, Path(path), "write_coco")
+
+
+def write_labels(dataset: Dataset, path: Path, command: str) -> None:
+    """`write_coco`, sealed as the work of `command`, which alone may replace it."""
     document = _with_keypoints(dataset, path.parent)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        aside = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            aside.write_text(json.dumps(document), encoding="ascii")
-            aside.replace(path)
-        finally:
-            aside.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the file: {error.strerror}") from None
+    with replacing(path) as file:
+        file.write(guard.seal(document, command))
+
+
+def files_at(source: str | os.PathLike[str]) -> list[Path]:
+    """The file that DATA names, or those in its folder."""
+    path = Path(os.fspath(source).removeprefix("coco:")).expanduser()
+    return walk(path) if path.is_dir() else [path]
+
+
+def files_of(dataset: Dataset) -> Iterator[Path]:
+    """What a data set was read from and an output could be taken for: its photos, and COCO files."""
+    yield from (example.photo.path for example in dataset.examples if example.photo.path)
+    if dataset.form == "coco":
+        yield from (path for path in files_at(dataset.source) if not is_photo(path))
 
 
 def categories_of(dataset: Dataset) -> list[dict[str, Any]]:

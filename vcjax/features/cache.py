@@ -1,8 +1,11 @@
 """The feature cache: arrays on disk, shared between runs. Any entry may be deleted at any time."""
 
 import contextlib
+import errno
+import functools
 import io
 import os
+import tempfile
 import threading
 import zipfile
 from pathlib import Path
@@ -11,17 +14,27 @@ import numpy as np
 import platformdirs
 
 from vcjax.config.fields import convert
-from vcjax.errors import require_range
+from vcjax.errors import InputError, require_range
+from vcjax.runtime.progress import log
 from vcjax.store import files
 
 _ENTRIES = "[0-9a-f]" * 2 + "/" + "[0-9a-f]" * 32 + ".npz"
-_LEFTOVERS = "[0-9a-f]" * 2 + "/.*.vcjax-partial"
+_LEFTOVERS = "[0-9a-f]" * 2 + "/.*vcjax-partial*"
 # NumPy reads a header with `ast`, which in Python 3.11 fails now and then if two threads use it at once.
 _PARSING = threading.Lock()
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("VCJAX_CACHE") or platformdirs.user_cache_dir("vcjax")).expanduser()
+    """The user's cache or, if that cannot be written, a folder that lasts as long as this process."""
+    folder = Path(os.environ.get("VCJAX_CACHE") or platformdirs.user_cache_dir("vcjax")).expanduser()
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    return folder if nearest.is_dir() and os.access(nearest, os.W_OK) else Path(_stand_in(folder).name)
+
+
+@functools.cache
+def _stand_in(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    log.info("The cache %s cannot be written, so nothing is kept for the next run. VCJAX_CACHE moves it.", folder)
+    return tempfile.TemporaryDirectory(prefix="vcjax-cache-")
 
 
 def compilation_folder() -> Path:
@@ -48,7 +61,7 @@ class FeatureCache:
         return cls(cache_folder() / "features", gigabytes * 1e9)
 
     def __contains__(self, key: str) -> bool:
-        return self._path(key).exists()
+        return os.path.exists(self._path(key))  # noqa: PTH110, since Path.exists raises without permission
 
     def get(self, key: str) -> np.ndarray | None:
         """The entry, or None if it is missing or fails the archive's checksum."""
@@ -64,11 +77,18 @@ class FeatureCache:
         return values
 
     def put(self, key: str, values: np.ndarray) -> None:
-        with files.replacing(self._path(key), durable=False) as file:
-            np.savez(file, values=values)
-            self._size = (self.size() if self._size is None else self._size) + file.tell()
-        if self._size > self.limit:
-            self.shrink(0.9 * self.limit)
+        """Stores an entry, if the disk takes it."""
+        try:
+            with files.replacing(self._path(key), durable=False) as file:
+                np.savez(file, values=values)
+                self._size = (self.size() if self._size is None else self._size) + file.tell()
+            if self._size > self.limit:
+                self.shrink(0.9 * self.limit)
+        except (OSError, InputError) as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):  # Results need the room more.
+                self.limit = self.size() / 2
+                with contextlib.suppress(OSError):
+                    self.shrink(self.limit)
 
     def size(self) -> int:
         return sum(size for _, size, _ in self._entries())

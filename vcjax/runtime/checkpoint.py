@@ -1,5 +1,8 @@
 """Named arrays on disk, through Orbax. One process writes them, and each reads its own copy."""
 
+import os
+import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +12,17 @@ import numpy as np
 
 def save(folder: Path, arrays: dict[str, Any]) -> None:
     """Writes nested dicts of arrays to a new folder."""
-    with _checkpointer() as checkpointer:
-        checkpointer.save(folder.absolute(), jax.tree.map(np.asarray, arrays))
+    arrays = jax.tree.map(np.asarray, arrays)
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(folder.absolute(), arrays)
+    except Exception as error:
+        for partial in folder.parent.glob(f"{folder.name}.orbax-checkpoint-tmp*"):
+            shutil.rmtree(partial, ignore_errors=True)
+        # TensorStore, which writes for Orbax, raises ValueError for the system's errors, and puts their number in it.
+        if code := re.search(r"os_error_code='(\d+)'", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
+        raise
 
 
 def load(folder: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The one owner of long loops: their progress, their checkpoints, and resuming them."""
 
+import hashlib
 import shutil
 import time
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from vcjax.runtime.progress import log, track
 Tree = TypeVar("Tree")
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
+_CHECKSUM = "checksum"
 
 
 class Driver:
@@ -59,31 +61,45 @@ class Driver:
     def _save(self, name: str, done: int, state: Tree) -> None:
         if self.folder is None or not devices.is_leader():
             return
-        older = self._checkpoints(name)
-        leaves = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(state)) if np.size(leaf)}
-        checkpoint.save(self.folder / name / f"{done:09d}", leaves)
-        for path in older:
+        target = self.folder / name / f"{done:09d}"
+        leaves = {str(index): np.asarray(leaf) for index, leaf in enumerate(jax.tree.leaves(state)) if np.size(leaf)}
+        shutil.rmtree(target, ignore_errors=True)  # A damaged one may be there.
+        checkpoint.save(target, leaves | {_CHECKSUM: _checksum(done, leaves)})
+        for path in set(self._checkpoints(name)) - {target}:
             shutil.rmtree(path)
 
     def _resume(self, name: str, state: Tree) -> tuple[int, Tree]:
-        start, damaged = 0, []
+        """The newest intact checkpoint. One that cannot be read is left, as the fault may pass, until the next save."""
+        start = 0
         for path in reversed(self._checkpoints(name)):
             try:
-                stored = checkpoint.load(path)
-                leaves, tree = jax.tree.flatten(state)
-                leaves = [stored[str(index)] if np.size(leaf) else leaf for index, leaf in enumerate(leaves)]
-                state = jax.tree.unflatten(tree, leaves)
-            except Exception as error:  # Orbax reports damage with many types.
-                log.warning("Ignoring the damaged checkpoint %s (%s).", path, type(error).__name__)
-                damaged.append(path)
+                start, state = int(path.name), _restore(path, state)
+            except (MemoryError, PermissionError):
+                raise
+            except Exception:  # Orbax reports damage with many types.
+                log.warning("The checkpoint %s is damaged, so its steps are computed again.", path)
             else:
-                start = int(path.name)
                 log.info("%s: resuming after step %d.", name, start)
                 break
         devices.barrier()
-        for path in damaged if devices.is_leader() else []:
-            shutil.rmtree(path)
         return start, state
+
+
+def _restore(path: Path, like: Tree) -> Tree:
+    stored = checkpoint.load(path)
+    if not np.array_equal(stored.pop(_CHECKSUM), _checksum(int(path.name), stored)):
+        raise ValueError("Orbax keeps no checksum of the arrays, and this one is wrong.")
+    leaves, tree = jax.tree.flatten(like)
+    return jax.tree.unflatten(
+        tree, [stored[str(index)] if np.size(leaf) else leaf for index, leaf in enumerate(leaves)]
+    )
+
+
+def _checksum(done: int, leaves: dict[str, np.ndarray]) -> np.ndarray:
+    digest = hashlib.sha256(str(done).encode())
+    for name, leaf in sorted(leaves.items()):
+        digest.update(f"{name} {np.shape(leaf)}".encode() + np.asarray(leaf).tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
 
 
 def _is_donated(leaf: object) -> bool:

@@ -9,25 +9,47 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from vcjax.errors import PATH_FAULTS, InputError
+
+PARTIAL = ".vcjax-partial-"
+
 
 @contextlib.contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """Opens a file that takes the place of `path` once it is complete. `durable` makes it survive a power cut."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{uuid.uuid4().hex}.vcjax-partial")
+    aside = path.parent / f"{PARTIAL}{uuid.uuid4().hex}"
+    with naming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with aside.open("wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            aside.replace(path)
+        finally:
+            aside.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Reports a failure to write as one of `path`: the system names no file, or a temporary one."""
     try:
-        with aside.open("wb") as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        aside.replace(path)
+        yield
     except OSError as error:
-        if error.filename not in (None, str(aside)):
+        if error.filename and PARTIAL not in str(error.filename):
             raise
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        aside.unlink(missing_ok=True)
+        if isinstance(error, PATH_FAULTS):
+            raise InputError(f"{path}: cannot write there: {error.strerror}") from error
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+def digest(path: Path) -> str:
+    """A hash of a file, or "" if there is none."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -5,9 +5,9 @@ last good one in use. The manifest lists each stage's files: nothing else is eve
 """
 
 import contextlib
-import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -20,13 +20,15 @@ from vcjax.errors import InputError
 from vcjax.runtime import devices
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
-from vcjax.store import files
+from vcjax.store import files, guard
 
 FORMAT_VERSION = 1
 PREVIOUS = "previous"  # The stage that holds the model before the one in use.
 
 _MANIFEST = "manifest.json"
 _OWN_FILES = (_MANIFEST, "config.json", "metrics.json", "report.html")
+_STAGE_FOLDER = re.compile(r"(.+)-[0-9a-f]{8}")
+_STAGE_FILES = ("arrays", "model.json", "section.html")
 
 # Does a stage's work on every process. What it returns writes the result to a folder, on one process.
 Build = Callable[[Driver], Callable[[Path], None]]
@@ -107,9 +109,13 @@ class Workdir:
         if devices.is_leader():
             aside = unfinished / fingerprint / uuid.uuid4().hex
             aside.mkdir(parents=True)
-            write(aside)
-            kept = {keep_as: old} if keep_as and old and not self._damaged_file(old) else {}
-            self._enter(name, fingerprint, aside, outdates, kept)
+            try:
+                with files.naming(self.path):
+                    write(aside)
+                kept = {keep_as: old} if keep_as and old and not self._damaged_file(old) else {}
+                self._enter(name, fingerprint, aside, outdates, kept)
+            finally:
+                shutil.rmtree(aside, ignore_errors=True)
             shutil.rmtree(unfinished)
         devices.barrier()
         return self.path / self._manifest()["stages"][name]["folder"]
@@ -129,9 +135,12 @@ class Workdir:
         folder = f"{name}-{aside.name[:8]}"
         outdates = self._named(outdates)
         aside.rename(self.path / folder)
-        self._replace(
-            [name, *outdates, *kept], kept | {name: {"fingerprint": fingerprint, "folder": folder, "files": digests}}
-        )
+        stage = {"fingerprint": fingerprint, "folder": folder, "files": digests}
+        try:
+            self._replace([name, *outdates, *kept], kept | {name: stage})
+        finally:
+            if self._manifest()["stages"].get(name) != stage:
+                self._delete(stage)
 
     def _named(self, names: Sequence[str]) -> list[str]:
         return [stage for stage in self.stages() if stage in names or stage.partition("-")[0] in names]
@@ -156,33 +165,65 @@ class Workdir:
 
     def _damaged_file(self, stage: dict[str, Any]) -> Path | None:
         paths = {self.path / stage["folder"] / name: digest for name, digest in stage["files"].items()}
-        return next((path for path, digest in paths.items() if not path.is_file() or _digest(path) != digest), None)
+        return next((path for path, digest in paths.items() if _digest(path) != digest), None)
 
     def _check_ownership(self) -> None:
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"The workdir {self.path} is a file.")
-        if (self.path / _MANIFEST).exists():
-            self._manifest()
-        elif taken := [name for name in _OWN_FILES if (self.path / name).exists()]:
-            raise InputError(f"{self.path} is not a vcjax workdir, and its {taken[0]} would be overwritten.")
+        is_ours = (self.path / _MANIFEST).is_file() or self._manifest()["config"]
+        reason = "" if is_ours else "its folder is not a vcjax workdir"
+        guard.check((self.path / name, lambda _: reason) for name in _OWN_FILES)
 
     def _manifest(self) -> dict[str, Any]:
         path = self.path / _MANIFEST
         if not path.is_file():
-            return {"vcjax_format": FORMAT_VERSION, "config": {}, "detector": None, "stages": {}}
-        try:
-            manifest = json.loads(path.read_bytes())
-            newer = manifest["vcjax_format"] > FORMAT_VERSION
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged, or is not a vcjax manifest.") from None
-        if newer:
-            raise InputError(f"{self.path} has format {manifest['vcjax_format']}, which needs a newer vcjax.")
-        return manifest
+            return self._recovered_manifest()
+        match manifest := _read_json(path):
+            case {"vcjax_format": int(version)} if version > FORMAT_VERSION:
+                raise InputError(f"{self.path} has format {version}, which needs a newer vcjax.")
+            case {
+                "vcjax_format": int(),
+                "config": dict(),
+                "detector": None | {"command": str(), "config": dict()},
+                "stages": dict(stages),
+            } if all(map(_is_stage, stages.values())):
+                return manifest
+        raise InputError(
+            f"{path} is damaged, or is not vcjax's. If this is a vcjax workdir, delete that file and run the command "
+            "again: models and answers are found without it."
+        )
+
+    def _recovered_manifest(self) -> dict[str, Any]:
+        """What the folders say. Their inputs and files are unknown, so they are used, but never reused or deleted."""
+        match config := _read_json(self.path / "config.json"):
+            case {"seed": int(), "method": str(), "backbone": dict(), "concepts": dict()}:
+                folders = [path for path in self.path.iterdir() if any((path / x).exists() for x in _STAGE_FILES)]
+            case _:
+                config, folders = {}, []
+        stages = {
+            named[1]: {"fingerprint": "", "folder": folder.name, "files": {}}
+            for folder in sorted(folders, key=os.path.getmtime)
+            if (named := _STAGE_FOLDER.fullmatch(folder.name))
+        }
+        command = "train" if "model" in stages else "ask" if any(name.startswith("ask-") for name in stages) else None
+        detector = command and {"command": command, "config": config}
+        return {"vcjax_format": FORMAT_VERSION, "config": config, "detector": detector, "stages": stages}
 
     def _write_manifest(self, manifest: dict[str, Any]) -> None:
         files.write_json(self.path / _MANIFEST, manifest)
 
 
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes()) if path.is_file() else None
+    except ValueError:
+        return None
+
+
+def _is_stage(entry: Any) -> bool:
+    match entry:
+        case {"fingerprint": str(), "folder": str(), "files": dict()}:
+            return True
+    return False
+
+
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return files.digest(path)[:32]

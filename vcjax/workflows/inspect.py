@@ -5,14 +5,13 @@ from pathlib import Path
 
 from vcjax.config.fields import Overrides
 from vcjax.config.resolving import resolve
-from vcjax.data import Dataset, load, write_coco, write_tfds
-from vcjax.data.files import head
+from vcjax.data import Dataset, load, write_tfds
+from vcjax.data.export import files_of, write_labels
 from vcjax.errors import InputError
 from vcjax.runtime.progress import log
-from vcjax.store import files
+from vcjax.store import files, guard
 
 _SHEET_SIGNATURE = b"Contact sheet drawn by vcjax"
-_COCO_SIGNATURE = b'{"info": {}, "vcjax_format"'
 
 
 def inspect(
@@ -39,27 +38,20 @@ def inspect(
     picture = Path(sheet).expanduser() if sheet else None
     if picture and picture.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise InputError(f"{picture}: the contact sheet's name must end in .jpg or .png")
-    for path, signature in (coco, _COCO_SIGNATURE), (picture, _SHEET_SIGNATURE):
-        if path and path.exists() and not (path.is_file() and (not head(path) or signature in head(path)[:1024])):
-            raise InputError(f"{path} exists, and vcjax did not write it. Choose another name, or remove it.")
 
     dataset = load(data, **options.for_loading())
+    boxes = (part.box for example in dataset.examples for part in example.parts)
+    kinds = (coco, guard.labels("inspect", boxes)), (picture, guard.starting(b".*" + _SHEET_SIGNATURE))
+    guard.check(kinds, files_of(dataset))
     if coco:
-        _write_coco(dataset, coco)
+        write_labels(dataset, coco, "inspect")
+        if embedded := sum(example.photo.path is None for example in dataset.examples):
+            log.warning("%d photos have no files of their own, so %s holds only their labels.", embedded, coco)
     if tfds_name is not None:
         write_tfds({options.split or "train": dataset}, tfds_name, tfds_dir=options.tfds_dir)
     if picture:
         _write_sheet(dataset, picture)
     return dataset
-
-
-def _write_coco(dataset: Dataset, path: Path) -> None:
-    source = Path(dataset.source.removeprefix("coco:")).expanduser().resolve()
-    if dataset.form == "coco" and path.exists() and path.resolve().is_relative_to(source):
-        raise InputError(f"{path} is part of the data that is being read. Choose another name.")
-    write_coco(dataset, path)
-    if embedded := sum(example.photo.path is None for example in dataset.examples):
-        log.warning("%d photos have no files of their own, so %s holds only their labels.", embedded, path)
 
 
 def _write_sheet(dataset: Dataset, path: Path) -> None:

@@ -16,6 +16,7 @@ from vcjax.asking.oracle import Oracle
 from vcjax.asking.pool import Subject, make_pool, with_answered
 from vcjax.config.resolving import Config, resolve
 from vcjax.data.example import Box
+from vcjax.data.export import files_of, write_labels
 from vcjax.detection import storage as experts
 from vcjax.errors import InputError
 from vcjax.methods.catalog import ASKED
@@ -24,7 +25,7 @@ from vcjax.report import page
 from vcjax.report.parse import plot_parse
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log, track
-from vcjax.store import files
+from vcjax.store import files, guard
 from vcjax.store.workdir import Workdir
 from vcjax.training.plan import Plan
 from vcjax.workflows import learning
@@ -48,9 +49,11 @@ class Interview(QuestionLoop):
     def __init__(self, workdir: Workdir, config: Config, dataset: data.Dataset) -> None:
         self._workdir, self._config, self._quick, self._dataset = workdir, config, catalog.quick(config), dataset
         self._claimed = False
+        if not (workdir.path / answers.FILE).exists():  # A refusal should leave nothing in the user's folder.
+            guard.check([(workdir.path / LABELS, guard.labels("ask", (), strict=True))])
         with workdir.writing():
-            _check_labels_path(workdir.path / LABELS)
-            store = AnswerStore(workdir.path / answers.FILE)
+            store = AnswerStore.mended(workdir.path / answers.FILE)
+            guard.check([(workdir.path / LABELS, guard.labels("ask", store.every_box(), strict=True))])
         pool = make_pool(dataset.examples, whole=config.scale.search)
         pool = with_answered(pool, store.history(config.questions.part).latest.values())
         self._extractor = catalog.load_extractor(self._quick)
@@ -109,11 +112,11 @@ class Interview(QuestionLoop):
             whole = (self._config if part == self.part else resolve(self._store.origin(part)[1])).scale.search
             parts[part] = export.Knowledge(self._store.history(part).latest, predictions, whole)
         target = Path(path).expanduser().resolve()
-        in_data = target.is_relative_to(Path(self._dataset.source).resolve())
-        if in_data and target.exists() and target != (self._workdir.path / LABELS).resolve():
-            raise InputError(f"{path} is part of the data, and the labels would overwrite it.")
-        _check_labels_path(target)
-        data.write_coco(export.labelled(self._dataset, parts), target)
+        # The workdir's labels hold nothing but what the answers do, so they may be DATA, as in `ask D --workdir D`.
+        is_own = target == (self._workdir.path / LABELS).resolve()
+        kind = guard.labels("ask", self._store.every_box(), strict=is_own)
+        guard.check([(target, kind)], () if is_own else files_of(self._dataset))
+        write_labels(export.labelled(self._dataset, parts), target, "ask")
 
     def plot(self, *questions: Question) -> "Figure":
         """Each question's photo and boxes. A single one has axes, from which to read off the corners of a box."""
@@ -187,8 +190,3 @@ def _rehearse(learner: Learner, subjects: list[Subject]) -> None:
     lessons = {i: Answer("", "", None, s.region, Kind.WRONG_BOX, (s.region,), 1) for i, s in enumerate(subjects)}
     learner.fit(lessons)
     learner.gains(lessons)
-
-
-def _check_labels_path(path: Path) -> None:
-    if path.exists() and (not path.is_file() or b'"vcjax_format"' not in path.read_bytes()):
-        raise InputError(f"{path} was not written by vcjax, and the labels would overwrite it.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from vcjax.config.fields import Overrides
 from vcjax.config.resolving import resolve
 from vcjax.data import Dataset
+from vcjax.data.export import files_at
 from vcjax.data.occlusion import sources
 from vcjax.data.occlusion.copying import write_copy
 from vcjax.data.occlusion.severity import Severity
@@ -61,9 +62,10 @@ def occlude(
 
     folder = Path(out).expanduser()
     progress = functools.partial(track, description="Occluding")
-    copy = write_copy(
-        dataset, stock, severity, folder, seed=settings.seed, skip_bad=settings.data.skip_bad, progress=progress
-    )
+    inputs = [example.photo.path for example in dataset.examples if example.photo.path]
+    inputs += files_at(occluders) if Path(occluders).expanduser().resolve().is_relative_to(folder.resolve()) else []
+    seed, skip_bad = settings.seed, settings.data.skip_bad
+    copy = write_copy(dataset, stock, severity, folder, seed=seed, inputs=inputs, skip_bad=skip_bad, progress=progress)
     for sentence in copy.skipped:
         log.warning("Skipped: %s", sentence)
     for source in (data, occluders):

@@ -9,7 +9,6 @@ from typing import Any
 
 from PIL import Image
 
-from vcjax.data import owned
 from vcjax.data.example import Dataset, Example
 from vcjax.data.export import write_coco
 from vcjax.data.occlusion import scene
@@ -18,6 +17,7 @@ from vcjax.data.occlusion.placement import Stock
 from vcjax.data.occlusion.severity import Severity
 from vcjax.data.photo import Photo
 from vcjax.errors import InputError
+from vcjax.store import folders
 
 ANNOTATIONS = "annotations.json"
 
@@ -31,15 +31,15 @@ def write_copy(
     out: Path,
     *,
     seed: int,
+    inputs: Sequence[Path],
     skip_bad: bool = False,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
 ) -> Dataset:
     """Writes `images/`, `masks/` and `annotations.json` in `out`, all or nothing, and returns the copy."""
-    _refuse_to_replace_inputs(dataset, out)
     stock, names = Stock(occluders), _file_names(dataset.examples)
     files = [f"{folder}/{name}" for name in names for folder in ("images", "masks")]
     examples, records, skipped = [], [], []
-    with owned.replacing(out, [*files, ANNOTATIONS]) as aside:
+    with folders.replacing(out, [*files, ANNOTATIONS], inputs) as aside:
         for example, name in progress(list(zip(dataset.examples, names, strict=True))):
             try:
                 occluded, record = _write_photo(example, stock, severity, seed, aside, name)
@@ -85,6 +85,7 @@ def _write_photo(
 
 def _add_records(path: Path, records: Sequence[Json], settings: Json) -> None:
     document = json.loads(path.read_bytes())
+    del document["vcjax_seal"]  # The folder's record vouches for this file.
     document["info"]["occlusion"] = settings
     document["images"] = [image | record for image, record in zip(document["images"], records, strict=True)]
     path.write_text(json.dumps(document), encoding="ascii")
@@ -101,10 +102,3 @@ def _file_names(examples: Sequence[Example]) -> list[str]:
         name = next(name for name in candidates if name.casefold() not in names)
         names[name.casefold()] = name
     return list(names.values())
-
-
-def _refuse_to_replace_inputs(dataset: Dataset, out: Path) -> None:
-    earlier = owned.written(out)
-    for example in dataset.examples:
-        if example.photo.path and example.photo.path.resolve() in earlier:
-            raise InputError(f"{example.photo.path}: it is part of DATA, and writing to {out} would replace it.")

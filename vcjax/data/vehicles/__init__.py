@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from vcjax.data import owned
 from vcjax.data.example import Dataset, Example
 from vcjax.data.export import write_coco
 from vcjax.data.photo import Photo
 from vcjax.data.vehicles.picture import draw
 from vcjax.data.vehicles.vehicle import PARTS
 from vcjax.errors import require_range
+from vcjax.store import folders
 
 __all__ = ["write"]
 
@@ -31,7 +31,7 @@ def write(
     """
     require_range("count", count, 1, 10**6)
     folder, names = Path(folder).expanduser(), [f"images/{number:04}.png" for number in range(1, count + 1)]
-    with owned.replacing(folder, [*names, "annotations.json"]) as aside:
+    with folders.replacing(folder, [*names, "annotations.json"]) as aside:
         examples = []
         for number, name in enumerate(names, 1):
             picture, parts = draw(seed, number, occluded=occluded, mixed=mixed)

@@ -3,18 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from vcjax.data import owned
 from vcjax.errors import InputError
+from vcjax.store import folders
 
 
 def write(folder, files):
-    with owned.replacing(folder, list(files)) as aside:
+    with folders.replacing(folder, list(files)) as aside:
         for name, text in files.items():
             (aside / name).write_text(text)
 
 
 def contents(folder):
-    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != owned.RECORD]
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != folders.RECORD]
     return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
 
 
@@ -31,13 +31,13 @@ def test_a_file_in_the_way_is_refused_before_any_work(tmp_path, name, cause):
     write(tmp_path, {"old": "1"})
     (tmp_path / name).write_text("mine")
     before = contents(tmp_path)
-    with pytest.raises(InputError, match=f"{name}: .*{cause}"), owned.replacing(tmp_path, ["old", "new", "a/b/c"]):
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"), folders.replacing(tmp_path, ["old", "new", "a/b/c"]):
         pytest.fail("the work began")
     assert contents(tmp_path) == before
 
 
 def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
-    with pytest.raises(InputError, match="did not write"), owned.replacing(tmp_path, ["a"]) as aside:
+    with pytest.raises(InputError, match="did not write"), folders.replacing(tmp_path, ["a"]) as aside:
         (aside / "a").write_text("1")
         (tmp_path / "a").write_text("mine")
     assert contents(tmp_path) == {"a": "mine"}
@@ -45,7 +45,7 @@ def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
 
 def test_failed_work_leaves_the_earlier_files(tmp_path):
     write(tmp_path, {"a": "1"})
-    with pytest.raises(KeyboardInterrupt), owned.replacing(tmp_path, ["a"]) as aside:
+    with pytest.raises(KeyboardInterrupt), folders.replacing(tmp_path, ["a"]) as aside:
         (aside / "a").write_text("2")
         raise KeyboardInterrupt
     assert contents(tmp_path) == {"a": "1"}
@@ -70,10 +70,10 @@ def test_a_rerun_recovers_from_an_interruption_among_the_moves(tmp_path, monkeyp
 
 def test_a_record_that_names_a_file_outside_the_folder_is_refused(tmp_path):
     write(tmp_path, {"a": "1"})
-    record = json.loads((tmp_path / owned.RECORD).read_text())
+    record = json.loads((tmp_path / folders.RECORD).read_text())
     record["files"][0][0] = "../a"
     (tmp_path / "out").mkdir()
-    (tmp_path / "out" / owned.RECORD).write_text(json.dumps(record))
+    (tmp_path / "out" / folders.RECORD).write_text(json.dumps(record))
     with pytest.raises(InputError, match="damaged"):
         write(tmp_path / "out", {"b": "1"})
     assert contents(tmp_path) == {"a": "1"}
