@@ -105,6 +105,7 @@ class Collector:
         self.mirror_parts: dict[str, str] = {}
         self._skip_bad, self._skip_empty = skip_bad, skip_empty
         self._entries: list[_Entry] = []
+        self._notes_on_photos: list[str] = []  # They go last, as commands show only the first few notes.
         self._where: object = ""
         # How often each kind of thing was noted or skipped, and where first.
         self._tallies: dict[tuple[bool, str], tuple[int, str]] = {}
@@ -178,7 +179,7 @@ class Collector:
             photo.read()  # Damage in the middle of a file shows only now.
         example = Example(0 if id is None else id, photo, tuple(parts), tuple(objects), frozenset(labelled or ()))
         self._entries.append(_Entry(example, id is not None, frozenset(unknown) if labelled is None else None))
-        self.notes += notes
+        self._notes_on_photos += notes
 
     def dataset(self, source: str, form: str) -> Dataset:
         if not self._entries:
@@ -203,7 +204,8 @@ class Collector:
         paths = collections.Counter(x.photo.path for x in examples if x.photo.path)
         if twice := [path for path, count in paths.items() if count > 1]:
             self.notes.append(f"photos that are listed, and so count, more than once: {len(twice)}, such as {twice[0]}")
-        notes, skipped = self._sentences(skipped=False) + self.notes, self.skipped + self._sentences(skipped=True)
+        notes = self._sentences(skipped=False) + self.notes + self._notes_on_photos
+        skipped = self._sentences(skipped=True) + self.skipped
         return Dataset(source, form, examples, parts, tuple(skipped), tuple(notes), self.mirror_parts)
 
     def _counting_empty(self, examples: tuple[Example, ...]) -> tuple[Example, ...]:

@@ -49,6 +49,18 @@ def test_of_several_annotations_the_accepted_or_else_the_newest_counts(tmp_path,
     assert "several: 1" in dataset.skipped[0]
 
 
+@pytest.mark.parametrize("form", ["min", "cloud"])
+def test_the_newest_counts_where_each_annotation_is_an_entry_of_its_own(tmp_path, form):
+    write_photo(tmp_path / "a.jpg")
+    dated = {"2025": box("wheel", 20), "2024": box("wheel")}
+    if form == "min":
+        entries = [{"id": 1, "image": "a.jpg", "label": [x["value"]], "created_at": year} for year, x in dated.items()]
+        write_json(tmp_path / "project.json", entries)
+    for year, region in dated.items() if form == "cloud" else ():
+        write_json(tmp_path / f"{year}.json", {"result": [region], "created_at": year, "task": task("a")})
+    assert [part.box[0] for part in data.load(tmp_path).examples[0].parts] == [16]
+
+
 def test_a_shape_and_its_name_may_be_two_results_and_other_results_are_counted(tmp_path):
     where = {"x": 50, "y": 50, "radiusX": 25, "radiusY": 10, "rotation": 90}
     results = [result("e", "ellipse", **where), result("e", "labels", labels=["lamp"], **where)]

@@ -27,16 +27,20 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
-    # An export is one list of tasks. Cloud storage gets a file for each task.
+    # An export is one list of tasks. Cloud storage gets a file for each annotation.
     is_export = any(b"[" in files.head(path).partition(b"{")[0] for path in found)
-    tasks = []
+    gathered: dict[tuple[str, str], tuple[Path, Json]] = {}
     for file in [source.one_of(found, "Label Studio")] if is_export else source.in_split(found):
         with blaming(file):
-            for place, entry in enumerate(
-                document if isinstance(document := files.read_json(file), list) else [document]
-            ):
-                task = entry["task"] | {"annotations": [entry]} if isinstance(entry.get("task"), dict) else entry
-                tasks.append((file, f"{file}: task {task.get('id', place + 1)}", task, _regions(task, file, collector)))
+            document = files.read_json(file)
+            for place, task in enumerate(map(_as_task, document if isinstance(document, list) else [document]), 1):
+                key = str(task.get("id", place)), str(task["data"].get("image", file))
+                if (first := gathered.setdefault(key, (file, task))[1]) is not task:
+                    first["annotations"] += task["annotations"]
+    tasks = []
+    for (id, _), (file, task) in gathered.items():
+        with blaming(where := f"{file}: task {id}"):
+            tasks.append((file, where, task, _regions(task, file, collector)))
     regions = [region for *_, own in tasks for region in own or ()]
     parents = {region.get("parentID") for region in regions} - {None}
     kinds = {name for region in regions if region.get("id") in parents for name in _names(region)}
@@ -44,9 +48,9 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     seen = photos.Seen(source, collector)
     for file, where, task, own in with_progress(tasks):
         with collector.one_photo(where):
-            photo = seen.photo(_address(task.get("data", task)), file)
-            first = next(iter(own or ()), {})
-            size = shapes.stated_size(first.get("original_width"), first.get("original_height"))
+            photo = seen.photo(_address(task["data"]), file)
+            sized = next((region for region in own or () if "original_width" in region), {})
+            size = shapes.stated_size(sized.get("original_width"), sized.get("original_height"))
             places = {region.get("id"): place for place, region in enumerate(own or ())}
             read_one = functools.partial(_labels, size=size or (photo.width, photo.height), places=places, kinds=kinds)
             labels = read_each("region", own or (), read_one)
@@ -59,14 +63,21 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     seen.add_the_rest()
 
 
+def _as_task(entry: Json) -> Json:
+    """Cloud storage and JSON-MIN have an entry for each annotation, and the latter a list for each control."""
+    if isinstance(entry.get("task"), dict):
+        return entry["task"] | {"annotations": [entry]}
+    if "data" in entry:
+        return entry | {"annotations": entry.get("annotations") or entry.get("completions") or []}
+    regions = [each for value in entry.values() if isinstance(value, list) for each in value if isinstance(each, dict)]
+    is_labelled = regions or entry.get("annotation_id")
+    return entry | {"data": entry, "annotations": [entry | {"result": regions}] if is_labelled else []}
+
+
 def _regions(task: Json, file: Path, collector: Collector) -> list[Json] | None:
     """The regions of a task's accepted or else newest annotation, or None if nobody has labelled it."""
-    if "data" not in task:  # JSON-MIN has a list of regions for each control.
-        lists = [value for value in task.values() if isinstance(value, list)]
-        regions = [region for value in lists for region in value if isinstance(region, dict)]
-        return regions if regions or task.get("annotation_id") else None
-    annotations = task.get("annotations") or task.get("completions") or []
-    if not (annotations := [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]):
+    annotations = [each for each in task["annotations"] if not (each.get("was_cancelled") or each.get("skipped"))]
+    if not annotations:
         if task.get("predictions"):
             collector.skip("tasks with only a model's predictions, which are unlabelled", where=file)
         return None
