@@ -10,12 +10,13 @@ from jaxtyping import Array, UInt8
 
 from vcjax.backbones.batching import photo_by_photo
 from vcjax.data import Photo
-from vcjax.detection import instances
+from vcjax.detection import instances, objects
 from vcjax.detection.expert import Expert
 from vcjax.detection.instances import Instances, Part
 from vcjax.detection.resizing import resize
 from vcjax.errors import InputError
 from vcjax.features import batching
+from vcjax.geometry import boxes as box_ops
 
 
 @jax.tree_util.register_dataclass
@@ -77,7 +78,11 @@ def _detect_batch(detector: Detector, images: Array) -> Instances:
         found = jax.vmap(expert.in_photo, (0, None, 0))(found, view, images)
         parts = jnp.asarray(detector.numbers(index))[found.parts]
         groups.append(dataclasses.replace(found, parts=parts, valid=found.valid & (parts >= 0), positions=None))
-    return jax.vmap(_ranked)(groups)
+    found = jax.vmap(_ranked)(groups)
+    if found.objects is None:
+        return found
+    found = jax.vmap(lambda own: objects.group(own, (*detector.parts.values(),)))(found)
+    return dataclasses.replace(found, objects=box_ops.clip(jnp.asarray(found.objects), frame.width, frame.height))
 
 
 def _ranked(groups: list[Instances]) -> Instances:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, UInt8
 
 from vcjax.backbones import Backbone, FeatureMap
 from vcjax.config.resolving import Config
-from vcjax.data import Example, Photo
+from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
 from vcjax.detection import tiling
 from vcjax.errors import InputError
@@ -49,10 +49,14 @@ class Gaze:
             return View.of(photo, crop, size or self.size, most_cells=tiling.MOST_CELLS)
         return View.of(photo, crop, size or self.size)
 
-    def views(self, example: Example) -> list[View]:
-        """A view of each of its objects, or of the whole photo."""
+    def framed(self, example: Example) -> list[Label]:
+        """The objects whose given boxes are looked at."""
         whole = self.search or self.shape == "scene"
-        crops: list[Box | None] = [label.box for label in example.objects if not (whole or label.ignore)]
+        return [label for label in example.objects if not (whole or label.ignore)]
+
+    def views(self, example: Example) -> list[View]:
+        """A view of each `framed` object, or of the whole photo."""
+        crops: list[Box | None] = [label.box for label in self.framed(example)]
         return [self.view(example.photo, crop) for crop in crops or [None]]
 
     def see(self, backbone: Backbone, images: UInt8[Array, "n height width 3"], sizes: Int[Array, "n 2"]) -> FeatureMap:

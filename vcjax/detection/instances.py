@@ -20,6 +20,8 @@ class Part:
         form: How it was labelled, and so how it is given back.
         object: The kind of object that it belongs to, if the labels said.
         plain: Whether it is often one flat colour, which is then no sign of paint.
+        other_objects: Further kinds of object that have it.
+        single: Whether no object has two of it.
     """
 
     name: str
@@ -27,6 +29,15 @@ class Part:
     form: Literal["box", "mask", "point"] = "box"
     object: str = ""
     plain: bool = False
+    other_objects: tuple[str, ...] = ()
+    single: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "other_objects", tuple(self.other_objects))  # JSON gives a list, which has no hash.
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return self.object, *self.other_objects
 
 
 @jax.tree_util.register_dataclass
@@ -40,11 +51,12 @@ class Instances:
         parts: Which part each is.
         valid: Which slots are filled.
         occlusion: How much of each is hidden, from 0 to 1.
-        objects: The corners of the object that each votes for.
+        objects: The corners of each one's object. In a view's own instances, they are those that it votes for.
         masks: Logits on a grid that fills `mask_boxes`, above 0 on the part.
         mask_boxes: The corners of each grid.
         positions: The (row, column) of each peak in its method's maps. Only a view's own instances have them.
         unexplained: The share of each one's whole view that no concept explains.
+        object_ids: A number from 1 that the parts of one object share, or 0.
     """
 
     boxes: Float[Any, "*slots 4"]
@@ -57,6 +69,7 @@ class Instances:
     mask_boxes: Float[Any, "*slots 4"] | None = None
     positions: Int[Any, "*slots 2"] | None = None
     unexplained: Float[Any, "*slots"] | None = None
+    object_ids: Int[Any, "*slots"] | None = None
 
     def __getitem__(self, index: Any) -> "Instances":
         return jax.tree.map(lambda field: field[index], self)

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from vcjax.backbones import FeatureMap
-from vcjax.data import Example, Photo
-from vcjax.detection import detections, explanations, instances, scale
+from vcjax.data import Example, Label, Photo
+from vcjax.detection import detections, explanations, instances, objects, scale
 from vcjax.detection.calibration import probabilities
 from vcjax.detection.decoding import MOST_PEAKS
 from vcjax.detection.detections import Detection
@@ -114,9 +114,13 @@ class _Group:
         for index, expert in enumerate(self.detector.experts):
             views = self._views(expert, examples)
             own = iter(self._find(expert, [view for views_of_one in views for view in views_of_one]))
-            for detected, views_of_one in zip(found, views, strict=True):
-                detected += self._describe(index, [(view, next(own)) for view in views_of_one], explain)
-        return [sorted(own, key=lambda detection: -detection.score) for own in found]
+            for example, detected, views_of_one in zip(examples, found, views, strict=True):
+                looks = [(view, next(own)) for view in views_of_one]
+                detected += self._describe(index, looks, expert.gaze.framed(example), explain)
+        return [
+            objects.gathered(sorted(own, key=lambda detection: -detection.score), self.detector.parts, example.photo)
+            for example, own in zip(examples, found, strict=True)
+        ]
 
     def _views(self, expert: Expert, examples: Sequence[Example]) -> list[list[View]]:
         if not expert.gaze.search or expert.gaze.shape == "cells":
@@ -151,14 +155,17 @@ class _Group:
         photo = view.photo
         return dataclasses.replace(view, photo=Photo(photo.name, photo.width, photo.height, self.pixels[photo]))
 
-    def _describe(self, index: int, views: list[tuple[View, Instances]], explain: bool) -> list[Detection]:
-        """One expert's detections in one photo."""
+    def _describe(
+        self, index: int, views: list[tuple[View, Instances]], framed: list[Label], explain: bool
+    ) -> list[Detection]:
+        """One expert's detections in one photo. `framed` is the object of each view, if those were given."""
         if not views:
             return []
         expert, threshold, photo = self.detector.experts[index], self.detector.threshold, views[0][0].photo
         found = instances.join([own for _, own in views])
         sources = np.repeat(np.arange(len(views)), [len(own.valid) for _, own in views])
-        kept = (self.detector.numbers(index)[found.parts] >= 0) & _not_repeated(found, sources, expert.method.overlap)
+        kept = _not_repeated(found, sources, np.array([view.crop for view, _ in views]), expert.method.overlap)
+        kept &= self.detector.numbers(index)[found.parts] >= 0
         found, sources = found[kept], sources[kept]
         if np.bincount(found.parts[found.scores >= threshold], minlength=1).max() > 0.9 * MOST_PEAKS:
             log.warning("%s may hold more than the %d of one part that can be found.", photo.name, MOST_PEAKS)
@@ -168,15 +175,26 @@ class _Group:
             shown = np.flatnonzero((sources == source) & (found.scores >= threshold))
             ((features, place),) = self._see(expert, [view])
             why.update(zip(shown, explanations.explain(expert, view, features, place, found[shown]), strict=True))
-        return [_detection(expert, found, slot, views[source][0], why.get(slot)) for slot, source in enumerate(sources)]
+        described = [_detection(expert, found, slot, views[at][0], why.get(slot)) for slot, at in enumerate(sources)]
+        if not framed:
+            return described
+        return [
+            dataclasses.replace(own, object_id=at + 1, object=framed[at].name, object_box=framed[at].box)
+            for own, at in zip(described, sources.tolist(), strict=True)
+        ]
 
 
-def _not_repeated(found: Instances, sources: np.ndarray, overlap: float) -> np.ndarray:
-    """Which instances no stronger one from another view repeats. Within a view, the decoder has seen to that."""
-    kept = np.ones(len(sources), bool)
+def _not_repeated(found: Instances, sources: np.ndarray, crops: np.ndarray, overlap: float) -> np.ndarray:
+    """Which instances no stronger one from another view repeats. Within a view, the decoder has seen to that.
+
+    Two that each lie outside the other's view are like parts of two neighbours, however close they are.
+    """
+    kept, centers = np.ones(len(sources), bool), box_ops.centers(found.boxes)[:, None]
+    in_view = np.all((centers >= crops[:, :2]) & (centers <= crops[:, 2:]), axis=-1)
     for slot in np.argsort(-found.scores, kind="stable") if sources.any() else []:
         if kept[slot]:
             others = (found.parts == found.parts[slot]) & (sources != sources[slot])
+            others &= in_view[slot, sources] | in_view[:, sources[slot]]
             kept[others] &= box_ops.iou(found.boxes[slot, None], found.boxes[others])[0] <= overlap
     return kept
 
@@ -185,6 +203,7 @@ def _detection(
     expert: Expert, found: Instances, slot: int, view: View, why: detections.Explanation | None
 ) -> Detection:
     part, box, mask = expert.parts[found.parts[slot]], found.boxes[slot], None
+    vote = None if found.objects is None else found.objects[slot]
     if part.form == "mask" and found.masks is not None and found.mask_boxes is not None:
         size = view.photo.width, view.photo.height
         mask = Mask(found.masks[slot].astype(np.float16), tuple(found.mask_boxes[slot].tolist()), size)
@@ -197,5 +216,6 @@ def _detection(
         scale=view.scale[0],
         point=tuple(box_ops.centers(box).round(2).tolist()) if part.form == "point" else None,
         unexplained=None if found.unexplained is None else round(float(found.unexplained[slot]), 4),
+        object_box=tuple(vote.tolist()) if vote is not None and box_ops.area(vote) > 0 else None,
         _mask=mask,
     )
