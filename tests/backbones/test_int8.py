@@ -1,12 +1,13 @@
 import jax
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from tests.backbones import oracles
 from tests.backbones.oracles import relative_error
 from tests.backbones.tiny import padded_batch, pattern
 from vcjax import backbones
-from vcjax.backbones import int8, precision
+from vcjax.backbones import convolution, int8, precision
 from vcjax.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -64,3 +65,24 @@ def test_dinov2_stays_near_and_has_its_own_fingerprint(tiny, tiny_folder, tiny_t
 def test_the_fastest_precision_follows_the_processor(monkeypatch, flags, fastest):
     monkeypatch.setattr(precision, "_processor_flags", lambda: flags)
     assert backbones.fastest_precision() == fastest
+
+
+def test_a_convolution_in_strips_is_exact_on_whole_levels_and_so_is_its_derivative():
+    maps, direction = np.float32(RNG.integers(0, 256, (2, 2, 47, 50, 5)))
+    kernel = np.float32(RNG.integers(-127, 128, (3, 3, 5, 4)))
+    kernel[0, 0, 0] = 127
+    maps[1] /= 16
+
+    def convolve(maps):
+        return convolution.in_int8(maps, convolution.int8_kernel(kernel))
+
+    results = jax.jit(lambda: jax.jvp(convolve, [maps], [direction]))()
+    for inputs, result in zip((maps, direction), results, strict=True):
+        for one, convolved in zip(inputs, result, strict=True):
+            assert relative_error(convolved, oracles.convolve(one, kernel.transpose(3, 2, 0, 1))) < 1e-5
+
+
+def test_vgg16_stays_near_whatever_the_padding(vgg_file):
+    net, photo = backbones.load("vgg16", vgg_file, "pool2", precision="int8"), pattern(35, 40)
+    values = np.asarray(net.features(*padded_batch([photo], (40, 52)))["pool2"].values)
+    assert 1e-3 < relative_error(values[0, :8, :10], oracles.vgg16(load_file(vgg_file), photo)["pool2"]) < 3e-2

@@ -1,11 +1,13 @@
-"""3 x 3 convolution: Winograd's on CPUs, where XLA's own is slow, and the native one elsewhere."""
+"""3 x 3 convolution: Winograd's on CPUs, where XLA's own is slow, the native one elsewhere, and one in bytes."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vcjax.backbones import int8
 from vcjax.backbones.batching import on_cpu
+from vcjax.backbones.network import Params
 from vcjax.backbones.precision import product
 
 Maps = Float[Array, "n rows columns inputs"]
@@ -18,6 +20,8 @@ _A_T = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [
 
 # With fewer output channels, the transforms cost as much as they save.
 _LEAST_WINOGRAD_CHANNELS = 128
+# The windows of a whole map would be nine times its size. A processor's cache holds those of so many pixels.
+_WINDOWS_AT_ONCE = 1024
 
 
 def convolve(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
@@ -36,6 +40,35 @@ def native(maps: Maps, kernel: Kernel, precision: str) -> Convolved:
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         precision="highest",
     ).astype(jnp.float32)
+
+
+def int8_kernel(kernel: Kernel) -> Params:
+    return int8.quantized(np.asarray(kernel).transpose(3, 1, 0, 2).reshape(kernel.shape[3], -1))
+
+
+@jax.custom_jvp
+def in_int8(maps: Maps, kernel: Params) -> Convolved:
+    """For an `int8_kernel`, and maps that are nowhere negative. Each photo is rounded to its own 256 levels."""
+    _, rows, columns, _ = maps.shape
+    strips = min(-(-rows * columns // _WINDOWS_AT_ONCE), rows) if on_cpu() else 1
+    height = -(-rows // strips)
+    step = jnp.maximum(maps.max((1, 2, 3), keepdims=True), 1e-30) / 255
+    levels = jnp.pad(int8.to_levels(maps, step), ((0, 0), (1, -rows % height + 1), (1, 1), (0, 0)))
+
+    def convolve_strip(top: Array) -> Array:
+        strip = jax.lax.dynamic_slice_in_dim(levels, top, height + 2, axis=1)
+        windows = jnp.concatenate([strip[:, down : down + height] for down in range(3)], axis=3)
+        windows = jnp.concatenate([windows[:, :, across : across + columns] for across in range(3)], axis=3)
+        return int8.multiply(windows, step, 0, kernel)
+
+    return jax.lax.collapse(jax.lax.map(convolve_strip, jnp.arange(0, rows, height)).swapaxes(0, 1), 1, 3)[:, :rows]
+
+
+@in_int8.defjvp
+def _differentiate_as_if_unrounded(primals: tuple[Maps, Params], tangents: tuple[Maps, Params]) -> tuple[Array, Array]:
+    maps, kernel = primals
+    weight = (kernel["levels"] * kernel["step"][:, None]).reshape(-1, 3, 3, maps.shape[3])
+    return in_int8(maps, kernel), native(tangents[0], weight.transpose(2, 1, 3, 0), "float32")
 
 
 def winograd(maps: Maps, kernel: Kernel, precision: str) -> Convolved:

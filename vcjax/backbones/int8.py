@@ -16,7 +16,7 @@ from vcjax.backbones.precision import has_vnni, product
 
 def quantized(weight: Float[Array | np.ndarray, "*stack outputs inputs"]) -> Params:
     """A matrix as whole `levels` from -127 to 127, each row's `step`, and each row's `total` of levels."""
-    weight = np.asarray(weight)
+    weight = np.ascontiguousarray(weight)
     step = np.maximum(np.abs(weight).max(-1), 1e-30) / 127
     levels = np.rint(weight / step[..., None])
     return {"levels": levels.astype(np.int8), "step": step, "total": levels.sum(-1)}

@@ -7,11 +7,12 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from vcjax.backbones import convolution
 from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import Checkpoint
-from vcjax.backbones.convolution import convolve
 from vcjax.backbones.network import Layer, Network, Params
 from vcjax.backbones.padding import zero_padding
+from vcjax.backbones.precision import float_type
 from vcjax.geometry import Lattice
 
 _STAGES = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))  # (convolutions, channels)
@@ -55,11 +56,27 @@ class VGG16(Network):
     def layers(self) -> Mapping[str, Layer]:
         return _LAYERS
 
+    @nn.nowrap
+    def to_int8(self, params: Params) -> Params:
+        _, *rounded = _CONVOLUTIONS  # The first has negative inputs.
+        return params | {
+            name: {"int8": convolution.int8_kernel(params[name]["kernel"]), "bias": params[name]["bias"]}
+            for name in rounded
+        }
+
     @nn.compact
     def __call__(
         self, pixels: Float[Array, "n height width 3"], sizes: Int[Array, "n 2"], layers: tuple[str, ...]
     ) -> dict[str, Float[Array, "n _rows _columns _channels"]]:
-        params = {name: self.param(name, _init_convolution, *shape) for name, shape in _CONVOLUTIONS.items()}
+        params = {
+            name: self.variable("params", name, lambda shape: _init_convolution(self.make_rng(), *shape), shape).value
+            for name, shape in _CONVOLUTIONS.items()
+        }
+
+        def convolved(maps: Array, layer: Params) -> Array:
+            if "int8" in layer:
+                return convolution.in_int8(maps, layer["int8"]) + layer["bias"]
+            return convolution.convolve(maps, layer["kernel"], float_type(self.precision)) + layer["bias"]
 
         def run(names: list[str], maps: Array, sizes: Array) -> tuple[Array, dict[str, Array]]:
             outputs = {}
@@ -67,7 +84,7 @@ class VGG16(Network):
                 if name in params:
                     # Past a photo's edge the kernel must meet zeros, as it would if the photo were alone.
                     maps = zero_padding(maps, sizes // int(_LAYERS[name].lattice.stride))
-                    maps = convolve(maps, params[name]["kernel"], self.precision) + params[name]["bias"]
+                    maps = convolved(maps, params[name])
                 else:
                     maps = nn.relu(maps) if name.startswith("relu") else _max_pool(maps)
                 if name in layers:
