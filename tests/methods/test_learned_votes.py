@@ -10,9 +10,11 @@ from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary, unit
 from vcjax.errors import InputError
 from vcjax.geometry import Lattice, boxes
-from vcjax.methods import Sample, TrainingSet, occluders, windows
+from vcjax.methods import Sample, TrainingSet, head_fitting, occluders, windows
 from vcjax.methods.learned_votes import LearnedVotes
+from vcjax.methods.table import Table
 from vcjax.runtime.driver import Driver
+from vcjax.voting import targets
 
 LATTICE, SHAPE, OBJECT, CHANNELS = Lattice(16, 100), (9, 12), (5, 6), 96
 PATTERNS = np.random.default_rng(0).normal(size=(32, CHANNELS))
@@ -135,28 +137,36 @@ def test_a_batch_depends_on_its_key_and_index_alone():
     first, second, other = (windows.Sampler(jax.random.key(seed), training, hide=True) for seed in (0, 0, 1))
     first(6)
     jax.tree.map(np.testing.assert_array_equal, first(7), second(7))
-    assert not np.array_equal(first(7).kept, other(7).kept)
-    assert sorted(np.concatenate([first(index).photos for index in range(5)])) == sorted([*range(20)] * 2)
+    assert not np.array_equal(windows.stacked(first(7)).kept, windows.stacked(other(7)).kept)
+    assert sorted(window.sample for index in range(5) for window in first(index)) == sorted([*range(20)] * 2)
 
 
-def test_labels_follow_their_cells_into_the_window_and_an_empty_window_has_none():
-    draw = windows.Sampler(jax.random.key(0), training_set([scene(seed) for seed in range(20)]), hide=True)
+def test_targets_follow_their_cells_into_the_window_and_an_empty_window_has_none():
+    training = training_set([scene(seed) for seed in range(20)])
+    artist = targets.Artist(np.ones((2, 2)), np.zeros(2, bool))
+
+    def draw(sample):
+        return artist.draw(windows.labels(sample, 16), SHAPE)
+
+    table = Table(dict(enumerate(training.samples)), draw, artist.blank(), Driver())
     checked = empty = 0
-    for batch in map(draw, range(20)):
-        for features, kept, corners, parts in zip(batch.features, batch.kept, *batch.labels[:2], strict=True):
-            column, row = np.floor(boxes.centers(corners[1])).astype(int)
-            assert parts.tolist() == ([0, 1] if kept.any() else [-1, -1])
-            empty += not kept.any()
-            if 0 <= row < SHAPE[0] and 0 <= column < SHAPE[1]:
-                assert np.argmax(PATTERNS @ features[row, column]) == 3 * 6 + 4
+    for batch in map(windows.Sampler(jax.random.key(0), training, hide=True), range(20)):
+        (features, _, wanted), _, kept = jax.device_get(table.take(batch))
+        for own, heat, shown in zip(features, wanted.heat[..., 0, 0, 1], kept.any((1, 2)), strict=True):
+            assert shown or not heat.any()
+            empty += not shown
+            if heat.max() > 0.999:
+                assert np.argmax(PATTERNS @ own[heat > 0.999][0]) == 3 * 6 + 4
                 checked += 1
     assert checked > 100 and empty
 
 
-def test_ignored_regions_cover_every_cell_that_they_touch():
-    training = training_set([scene(0, ignored=np.array([[-5.0, 20, 33, 40]]))])
-    ignored = windows.Sampler(jax.random.key(0), training)(0).labels.ignored[0]
-    assert np.argwhere(ignored).tolist() == [[row, column] for row in (1, 2) for column in (0, 1, 2)]
+def test_views_that_do_not_fit_in_memory_take_turns(monkeypatch):
+    held = []
+    monkeypatch.setattr(head_fitting, "_MOST_TABLE_BYTES", 300_000)
+    monkeypatch.setattr(head_fitting, "Table", lambda samples, *rest: held.append([*samples]) or Table(samples, *rest))
+    head_fitting.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver(), 8)
+    assert len(held) > 1 and sorted(np.concatenate(held)) == [*range(32)]
 
 
 def test_negative_steps_are_refused():

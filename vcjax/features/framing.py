@@ -1,4 +1,4 @@
-"""Choosing the views of a photo: which crops, at what resolution, and which variations to train on."""
+"""Choosing the views of a photo: which crops, and at what resolution."""
 
 import math
 from collections.abc import Iterable
@@ -12,8 +12,6 @@ from vcjax.geometry import boxes as box_ops
 _SMALL_PARTS = 0.1  # The quantile of the parts' sizes that must be resolved.
 _RESOLVED = 1.5 * CELL
 _HIGHEST_RESOLUTION = 640
-_SCALE_RANGE_OF_OBJECTS = 1.2
-_SCALE_RANGE_OF_PHOTOS = 1.5
 
 
 def frames(example: Example, side: float = OBJECT_SIDE, *, cropped: bool = True) -> list[tuple[View, list[Label]]]:
@@ -38,18 +36,3 @@ def choose_resolution(examples: Iterable[Example]) -> int:
     ]
     cells = round(_RESOLVED / np.quantile(shares, _SMALL_PARTS) / CELL / 2) * 2
     return int(np.clip(cells * CELL, OBJECT_SIDE, _HIGHEST_RESOLUTION))
-
-
-def variations(view: View, count: int, *, mirror: bool, cropped: bool) -> list[View]:
-    """`view`, and others at scales spread about it, of which every second is mirrored.
-
-    They depend on the photo's content but not on the seed, so runs share their features.
-    """
-    side = min(box_ops.sizes(np.array(view.crop))) * view.scale[0]
-    widest = _SCALE_RANGE_OF_OBJECTS if cropped else _SCALE_RANGE_OF_PHOTOS
-    start = int(view.photo.digest[:8], 16) / 16**8
-    exponents = 2 * ((start + np.arange(1, count) * 0.618) % 1) - 1  # The golden ratio spreads any number evenly.
-    return [view] + [
-        View.of(view.photo, view.crop, side * widest**exponent, mirror=mirror and index % 2 == 0)
-        for index, exponent in enumerate(exponents)
-    ]

@@ -1,6 +1,7 @@
 """Telling occluders from the object, having seen no occluder: they are what no concept explains."""
 
 import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary, unit
 from vcjax.methods import windows
 from vcjax.methods.base import Driver, Params, TrainingSet
-from vcjax.voting import gate, supervision
+from vcjax.voting import gate, targets
 
 _FOLDS = 4
 _MOST_BATCHES = 32
@@ -22,14 +23,29 @@ _MOST_PARTS_OFF = 0.1  # The share of clear cells on parts that the threshold ma
 _SOFTNESS = 0.2  # The range over which a cell goes from clear to hidden, over that from a typical cell to chance.
 
 
+class _Views(NamedTuple):
+    features: Any
+    valid: Any
+    on_parts: Any
+    photos: Any
+
+
 def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
     """Finds how familiar a new photo of the object looks.
 
     A dictionary flatters the photos that it was learned from, the more so the fewer they are. So its centres are
     averaged afresh in folds of photos, and each photo is measured against the folds that it is not in.
     """
-    draw = windows.Sampler(key, training)
+    sampler = windows.Sampler(key, training)
     batches = min(-(-len(training.samples) // windows.BATCH), _MOST_BATCHES)
+
+    def cut(window: windows.Window) -> _Views:
+        sample = training.samples[window.sample]
+        on_parts = targets.on_parts(windows.labels(sample, training.lattice.stride), sample.shape)
+        return _Views(window.cut(sample.read()), window.valid, window.cut(on_parts), np.array(sample.photo, np.int32))
+
+    def draw(index: int) -> _Views:
+        return windows.stacked([*map(cut, sampler(index))])
 
     def add(sums: Array, index: int) -> Array:
         return _add_to_folds(sums, training.dictionary, driver.shard(draw(index)))
@@ -39,7 +55,7 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
 
     measured = []
     for batch in map(draw, range(min(batches, _MOST_BATCHES_TO_MEASURE))):
-        *maps, on_parts = jax.device_get(_measure(sums, batch))
+        maps, on_parts = jax.device_get(_measure(sums, batch)), batch.on_parts & batch.valid
         measured.append(np.stack(maps)[:, on_parts if on_parts.any() else batch.valid])
     familiar, chance = np.concatenate(measured, axis=1)
     typical, chance = np.median(familiar), np.median(chance)
@@ -56,14 +72,15 @@ def occlusion(params: Params, features: FeatureMap) -> Float[Array, "n rows colu
 
 
 @jax.jit
-def _add_to_folds(sums: Array, dictionary: Dictionary, batch: windows.Batch) -> Array:
-    nearest = dictionary.cosines(batch.features).argmax(-1)
-    return sums.at[batch.photos[:, None, None] % _FOLDS, nearest].add(unit(batch.features))  # Padding adds zeros.
+def _add_to_folds(sums: Array, dictionary: Dictionary, batch: _Views) -> Array:
+    """One-hot products, since a GPU's scatter-add sums in any order. Padding adds zeros."""
+    nearest = jax.nn.one_hot(dictionary.cosines(batch.features).argmax(-1), len(dictionary))
+    own = jnp.einsum("nrck,nrcd->nkd", nearest, unit(batch.features), precision="highest")
+    return sums + jnp.einsum("nf,nkd->fkd", jax.nn.one_hot(batch.photos % _FOLDS, _FOLDS), own, precision="highest")
 
 
 @jax.jit
-def _measure(sums: Array, batch: windows.Batch) -> tuple[Array, Array, Array]:
+def _measure(sums: Array, batch: _Views) -> tuple[Array, Array]:
     others = jnp.einsum("nf,fkd->nkd", 1 - jax.nn.one_hot(batch.photos % _FOLDS, _FOLDS), sums, precision="highest")
     familiar = jax.vmap(gate.familiarity)(others, batch.features, batch.valid)
-    on_parts = supervision.on_parts(batch.labels) & batch.valid
-    return familiar, jax.vmap(gate.by_chance)(others, batch.features), on_parts
+    return familiar, jax.vmap(gate.by_chance)(others, batch.features)

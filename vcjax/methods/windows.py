@@ -1,23 +1,25 @@
-"""Training batches of one shape, cut from views of any shape, and partly blanked."""
+"""Windows of one shape on views of any shape, partly blanked. They say which cells to take, and hold none."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
-from vcjax.arrays import AnyArray
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Sample, TrainingSet
-from vcjax.voting.supervision import Labels
+from vcjax.voting.targets import Labels
+
+Tree = TypeVar("Tree")
 
 BATCH = 8
 
 _QUANTILE_OF_SHAPES = 0.8
-_LONGEST_SIDE = 26
+_LONGEST_SIDE, _LONGEST_SIDE_IN_DETAIL = 26, 16
+_ON_A_LABEL = 0.8  # The share of windows that are put on a label, rather than anywhere.
 
-_CLEAR_VIEWS = 0.15
+_CLEAR_VIEWS, _CLEAR_SCENES = 0.15, 0.6
 _EMPTY_VIEWS = 0.03
 _LEAST_BLANKED, _MOST_BLANKED = 0.15, 0.92
 _BLOB_WAVES = 12
@@ -27,102 +29,118 @@ _LOOSE_VIEWS = 0.15
 _FURTHEST_SLIP = 5
 
 
-class Batch(NamedTuple):
-    """Windows on views. Their labels are in cells.
+class Window(NamedTuple):
+    """A piece of one view.
 
     Attributes:
-        features: Zero outside the view.
+        sample: The view's number.
+        cells: The place of each cell among the view's, counted row by row; or -1 outside the view.
         valid: The cells that are not padding.
         kept: The cells that the head may read.
-        photos: Which photo each view is of.
     """
 
-    features: Float[AnyArray, "n rows columns channels"]
-    valid: Bool[AnyArray, "n rows columns"]
-    kept: Bool[AnyArray, "n rows columns"]
-    photos: Int[AnyArray, " n"]
-    labels: Labels
+    sample: int
+    cells: Int[np.ndarray, "rows columns"]
+    valid: Bool[np.ndarray, "rows columns"]
+    kept: Bool[np.ndarray, "rows columns"]
+
+    def cut(self, values: np.ndarray) -> np.ndarray:
+        """Its part of any map of the view's cells, with zeros outside the view."""
+        taken = values.reshape(-1, *values.shape[2:])[self.cells]
+        taken[self.cells < 0] = 0
+        return taken
 
 
 class Sampler:
-    """Draws the batch of any step from its index alone, so that a resumed run repeats an uninterrupted one.
+    """Draws the windows of any step from its index alone, so that a resumed run repeats an uninterrupted one.
 
     Args:
         key: Decides every batch.
-        training: The views. Each is used once before any is used again.
+        training: The views.
         hide: Whether to blank cells, and to move some objects off the frame.
     """
 
     def __init__(self, key: PRNGKeyArray, training: TrainingSet, *, hide: bool = False) -> None:
         self._seed = np.asarray(jax.random.key_data(key)).tolist()
-        self._training = training
+        self._training, samples = training, training.samples
         self._hide = hide
-        self._most_boxes = max(1, *(len(sample.boxes) for sample in training.samples))
-        shapes = [sample.shape for sample in training.samples]
-        self.shape = np.quantile(shapes, _QUANTILE_OF_SHAPES, axis=0).astype(int).clip(max=_LONGEST_SIDE)
+        self._counts = np.bincount(np.concatenate([sample.parts for sample in samples]).astype(int))
+        longest = _LONGEST_SIDE_IN_DETAIL if samples[0].detail else _LONGEST_SIDE
+        shapes = [sample.shape for sample in samples]
+        self.shape = np.quantile(shapes, _QUANTILE_OF_SHAPES, axis=0).astype(int).clip(max=longest)
 
-    def __call__(self, index: int) -> Batch:
-        windows = [self._window(place) for place in range(index * BATCH, (index + 1) * BATCH)]
-        return jax.tree.map(lambda *leaves: np.stack(leaves), *windows)
+    def __call__(self, index: int, among: Sequence[int] | None = None) -> list[Window]:
+        """Windows on all views, or `among` some. Each is used once before any is used again."""
+        among = range(len(self._training.samples)) if among is None else among
+        drawn = []
+        for place in range(index * BATCH, (index + 1) * BATCH):
+            epoch, turn = divmod(place, len(among))
+            number = among[np.random.default_rng([*self._seed, 0, epoch]).permutation(len(among))[turn]]
+            drawn.append(self._window(np.random.default_rng([*self._seed, 1, place]), number))
+        return drawn
 
-    def _window(self, place: int) -> Batch:
-        samples = self._training.samples
-        epoch, turn = divmod(place, len(samples))
-        sample = samples[np.random.default_rng([*self._seed, 0, epoch]).permutation(len(samples))[turn]]
-        random = np.random.default_rng([*self._seed, 1, place])
-        corner = random.integers(np.maximum(sample.shape - self.shape, 0) + 1)
-        if not self._hide:
-            return self._cut(sample, corner)
-
+    def _window(self, random: np.random.Generator, number: int) -> Window:
+        sample = self._training.samples[number]
         # A crop's edges tell where its object is. In a scene they do not, and the object lies among blank cells.
-        loose = sample.object_box is not None and random.random() < _LOOSE_VIEWS
-        slip = np.minimum(_FURTHEST_SLIP, np.minimum(self.shape, sample.shape) // 3)
-        window = self._cut(sample, corner + loose * random.integers(-slip, slip + 1))
-        window = window._replace(kept=_blank(random, window.valid), valid=window.valid | loose)
-        if window.kept.any():
-            return window
-        # With no evidence left, the frame alone must not conjure up parts.
-        return window._replace(labels=window.labels._replace(parts=np.full_like(window.labels.parts, -1)))
+        loose = self._hide and sample.object_box is not None and random.random() < _LOOSE_VIEWS
+        slip = loose * np.minimum(_FURTHEST_SLIP, np.minimum(self.shape, sample.shape) // 3)
+        corner = self._corner(random, sample) + random.integers(-slip, slip + 1)
+        rows, columns = np.indices(tuple(self.shape)) + corner[:, None, None]
+        inside = (rows >= 0) & (rows < sample.shape[0]) & (columns >= 0) & (columns < sample.shape[1])
+        kept = _blank(random, inside, _CLEAR_SCENES if sample.detail else _CLEAR_VIEWS) if self._hide else inside
+        return Window(number, np.where(inside, rows * sample.shape[1] + columns, -1), inside | loose, kept)
 
-    def _cut(self, sample: Sample, corner: np.ndarray) -> Batch:
-        """The window whose first (row, column) is `corner` of the view."""
-        cells = np.indices(tuple(self.shape)) + corner[:, None, None]
-        valid = np.all((cells >= 0) & (cells < np.reshape(sample.shape, (2, 1, 1))), axis=0)
-        values = sample.read()
-        features = np.zeros((*self.shape, values.shape[-1]), values.dtype)
-        features[valid] = values[*cells[:, valid]]
+    def _corner(self, random: np.random.Generator, sample: Sample) -> np.ndarray:
+        """Most windows hold the centre of some label, which is more often one of a rare part."""
+        first, last = np.zeros(2, int), np.maximum(sample.shape - self.shape, 0)
+        if len(sample.parts) and random.random() < _ON_A_LABEL:
+            centers = box_ops.centers(sample.boxes)[:, ::-1] / self._training.lattice.stride
+            rarity = (np.all((centers > 0) & (centers < sample.shape), axis=1) + 1e-6) / self._counts[sample.parts]
+            center = random.choice(centers, p=rarity / rarity.sum())
+            first, last = (np.round(center - share * self.shape).astype(int).clip(0, last) for share in (0.8, 0.2))
+        return random.integers(first, last + 1)
 
-        def in_cells(boxes: np.ndarray) -> np.ndarray:
-            return (boxes / self._training.lattice.stride - np.tile(corner[::-1], 2)).astype(np.float32)
 
-        ignored = np.zeros(self.shape, bool)
-        for x0, y0, x1, y1 in in_cells(sample.ignored).clip(0):
-            ignored[int(y0) : math.ceil(y1), int(x0) : math.ceil(x1)] = True
-        spare = (0, self._most_boxes - len(sample.boxes))
-        labels = Labels(
-            boxes=np.pad(in_cells(sample.boxes), [spare, (0, 0)]),
-            parts=np.pad(sample.parts.astype(np.int32), spare, constant_values=-1),
-            labelled=sample.labelled,
-            ignored=ignored,
-            objects=np.zeros(4, np.float32) if sample.object_box is None else in_cells(sample.object_box),
-        )
-        return Batch(features, valid, valid, np.int32(sample.photo), labels)
+def labels(sample: Sample, stride: float) -> Labels:
+    """A view's labels, in its cells."""
+    count = len(sample.boxes)
+    return Labels(
+        boxes=sample.boxes / stride,
+        parts=sample.parts,
+        points=np.zeros(count, bool) if sample.points is None else sample.points,
+        masks=sample.masks or [None] * count,
+        objects=_objects(sample) / stride,
+        labelled=sample.labelled,
+        ignored=sample.ignored / stride,
+    )
+
+
+def stacked(trees: Sequence[Tree]) -> Tree:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def typical_sizes(training: TrainingSet) -> Float[np.ndarray, "parts+1 2"]:
-    """The median (width, height) in cells of each part; and last of the object, or of the view if it has none."""
+    """The median (width, height) in cells of each part; and last of the objects, which is 0 if none is known."""
     samples, stride = training.samples, training.lattice.stride
     sizes = np.concatenate([box_ops.sizes(sample.boxes) for sample in samples]) / stride
     parts = np.concatenate([sample.parts for sample in samples])
-    objects = [s.shape[::-1] if s.object_box is None else box_ops.sizes(s.object_box) / stride for s in samples]
-    groups = [sizes[parts == part] for part in range(training.num_parts)] + [np.array(objects)]
-    return np.array([np.median(group, axis=0) if len(group) else (1, 1) for group in groups], np.float32)
+    groups = [sizes[parts == part] for part in range(training.num_parts)]
+    medians = [np.median(group, axis=0) if len(group) else (1, 1) for group in groups]
+    objects = np.concatenate([box_ops.sizes(np.unique(_objects(sample), axis=0)) for sample in samples]) / stride
+    objects = objects[objects.any(-1)]
+    return np.array([*medians, np.median(objects, axis=0) if len(objects) else (0, 0)], np.float32)
 
 
-def _blank(random: np.random.Generator, cells: np.ndarray) -> np.ndarray:
-    """The `cells` that are left by blobs: the troughs of a sum of random waves."""
+def _objects(sample: Sample) -> Float[np.ndarray, "boxes 4"]:
+    if sample.objects is not None:
+        return sample.objects
+    return np.broadcast_to(0.0 if sample.object_box is None else sample.object_box, sample.boxes.shape)
+
+
+def _blank(random: np.random.Generator, cells: np.ndarray, clear: float) -> np.ndarray:
+    """The `cells` that are left by blobs: the troughs of a sum of random waves. A share of views stays `clear`."""
     kind = random.random()
-    if kind < _CLEAR_VIEWS:
+    if kind < clear:
         return cells
     if kind > 1 - _EMPTY_VIEWS:
         return np.zeros_like(cells)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -20,7 +20,6 @@ from vcjax.detection.photos import Seen
 from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
 from vcjax.features.extractor import Extractor
-from vcjax.features.sight import Sight
 from vcjax.features.views import View
 from vcjax.methods.base import Method, Params, Sample, TrainingSet
 from vcjax.runtime import checkpoint
@@ -117,20 +116,27 @@ class Training:
         # The round trip frees the result from the mesh of all processes, each of which detects on its own devices.
         params = jax.device_get(method.fit(jax.random.key(self.config.seed), training, driver))
 
+        shape: Literal["scene", "side"] = "scene" if plan.levels and not plan.cropped else "side"
         return Expert(
             backbone=self.extractor.backbone,
             params=method.prepare(jax.device_put(params)),
             dictionary=dictionary,
             calibration=Calibration.none(len(known)),
             method=method,
-            gaze=Gaze(Sight(self.extractor.layer), plan.resolution, plan.cropped),
+            gaze=Gaze(plan.sight(self.extractor), plan.resolution, plan.cropped, shape),
             parts=tuple(self._parts[index] for index in known),
             trained_on=frozenset(photo.digest for photo in photos),
         ), params
 
     @functools.cached_property
     def _parts(self) -> list[Part]:
-        return [Part(name, id) for name, id in self.plan.parts.items()]
+        plan, kinds = self.plan, self.plan.kinds
+        forms: dict[str, Literal["box", "mask", "point"]] = dict.fromkeys(plan.masked, "mask")
+        forms |= dict.fromkeys(plan.points, "point")
+        return [
+            Part(name, id, forms.get(name, "box"), kinds.get(name, ""), name in plan.plain_parts)
+            for name, id in plan.parts.items()
+        ]
 
     @functools.cached_property
     def _plans(self) -> list[Plan]:

@@ -3,24 +3,30 @@
 import collections
 import dataclasses
 import functools
+import statistics
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from vcjax.config.options import TrainOptions
 from vcjax.data import Dataset, Example, Label
+from vcjax.detection import paint
 from vcjax.errors import InputError
 from vcjax.features import framing
 from vcjax.features.extractor import Extractor
+from vcjax.features.sight import Sight
 from vcjax.features.views import OBJECT_SIDE, View
-from vcjax.methods import Sample
+from vcjax.methods import Method, Sample
 from vcjax.store import files
-from vcjax.training import duplicates
+from vcjax.training import crops, duplicates, turning
+from vcjax.training.layout import Layout, labels
+from vcjax.training.samples import Frame, mask_grid
 from vcjax.training.sides import mirrored_names
 
-_VIEWS_WANTED = 400
-_MOST_VIEWS_EACH = 6
 _FEWEST_HELD_OUT = 10
+_MOST_PHOTOS_FOR_COLOURS = 30
+_OFTEN = 0.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +39,9 @@ class Plan:
         held_out: The photos to measure and calibrate on.
         resolution: The short side of a view.
         cropped: Whether a view is an object, rather than a scene.
+        options: The config's section.
+        levels: As in `Layout`.
+        mirror_parts: The part that each becomes in a mirror, where the data says so.
     """
 
     parts: Mapping[str, int | str]
@@ -41,9 +50,11 @@ class Plan:
     resolution: int
     cropped: bool
     options: TrainOptions
+    levels: int = 0
+    mirror_parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def make(cls, dataset: Dataset, options: TrainOptions) -> "Plan":
+    def make(cls, dataset: Dataset, options: TrainOptions, method: Method | None = None) -> "Plan":
         examples = sorted((example for example in dataset.examples if example.labelled), key=lambda e: e.photo.digest)
         examples = examples[: options.photos or None]
         counts = _count_parts(examples)
@@ -56,11 +67,19 @@ class Plan:
             )
         few = options.folds and options.holdout * len(examples) < _FEWEST_HELD_OUT
         held_out = _hold_out(examples, options.holdout) if options.holdout and not few else []
-        resolution = options.resolution or framing.choose_resolution(examples)
-        cropped = resolution <= OBJECT_SIDE or all(example.objects for example in examples)
+        layout = (Layout.fine if method and method.looks_finely else Layout.coarse)(examples, options.resolution)
         aside = {example.photo.digest for example in held_out}
         training = [example for example in examples if example.photo.digest not in aside]
-        return cls(dataset.parts, training, held_out, resolution, cropped, options)
+        return cls(
+            dataset.parts,
+            training,
+            held_out,
+            layout.resolution,
+            layout.cropped,
+            options,
+            layout.levels,
+            dataset.mirror_parts,
+        )
 
     @property
     def twins(self) -> dict[str, str]:
@@ -72,54 +91,118 @@ class Plan:
         return bool(self.options.folds and self.options.holdout and not self.held_out)
 
     @property
+    def layout(self) -> Layout:
+        return Layout(self.resolution, self.cropped, self.levels)
+
+    @property
+    def points(self) -> tuple[str, ...]:
+        """The parts that are mostly labelled as points."""
+        return tuple(name for name, own in self._labels.items() if 2 * sum(label.point for label in own) > len(own))
+
+    @property
+    def masked(self) -> tuple[str, ...]:
+        """The parts whose masks are learned."""
+        return tuple(name for name, own in self._labels.items() if self.levels and any(label.mask for label in own))
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of object that each part most often belongs to, where the labels say."""
+        owners = collections.defaultdict(list)
+        for example in self.training:
+            for part in labels(example):
+                if part.instance is not None:
+                    owners[part.name].append(example.objects[part.instance].name)
+        return {name: statistics.mode(owners[name]) for name in self.parts if name in owners}
+
+    @functools.cached_property
+    def plain_parts(self) -> set[str]:
+        """The parts that are often one flat colour."""
+        flat = collections.defaultdict(list)
+        for example in self.training[:_MOST_PHOTOS_FOR_COLOURS]:
+            if own := labels(example):
+                shares = paint.painted_share(example.photo.read(), np.array([label.box for label in own], float))
+                for label, share in zip(own, shares, strict=True):
+                    flat[label.name].append(share > 0)
+        return {name for name, own in flat.items() if np.mean(own) > _OFTEN}
+
+    @functools.cached_property
     def fingerprint(self) -> str:
-        labels = [
-            (e.photo.digest, [(a.name, a.box, a.ignore, a.instance) for a in e.parts + e.objects], sorted(e.labelled))
-            for e in (*self.training, *self.held_out)
-        ]
-        return files.fingerprint(list(self.parts.items()), labels, self.resolution, vars(self.options))
+        def described(label: Label) -> list[object]:
+            mask = mask_grid(label) if self.levels else None
+            digest = None if mask is None else zlib.crc32(mask.tobytes())
+            return [label.name, [*map(float, label.box)], label.ignore, label.point, label.instance, digest]
+
+        def photos(examples: Sequence[Example]) -> list[object]:
+            return [
+                [e.photo.digest, [*map(described, e.parts)], [*map(described, e.objects)], sorted(e.labelled)]
+                for e in examples
+            ]
+
+        inputs = {
+            "parts": [[name, id] for name, id in self.parts.items()],
+            "training": photos(self.training),
+            "held_out": photos(self.held_out),
+            "layout": [self.resolution, self.cropped, self.levels],
+            "folds": self.options.folds * self.cross_validates,
+            "views": self.options.views,
+            "mirror": self._indices[True] if self.options.mirror else None,
+        }
+        return files.fingerprint(inputs)
+
+    def sight(self, extractor: Extractor) -> Sight:
+        if not self.levels:
+            return Sight(extractor.layer)
+        return Sight.in_detail(extractor.backbone, extractor.layer, self.levels)
+
+    def extractor(self, extractor: Extractor) -> Extractor:
+        """`extractor`, with all the layers that the samples read in its one pass."""
+        return Extractor(extractor.backbone, self.sight(extractor).layers) if self.levels else extractor
 
     def plain_views(self) -> list[View]:
-        return [view for example in self.training for view, _ in framing.frames(example, self.resolution)]
+        if not self.levels:
+            return [frame.view for frame in self._frames]
+        return [crops.plain(frame.view, frame.labels, self.layout) for frame in self._frames]
 
     def samples(self, extractor: Extractor, *, augment: bool) -> tuple[list[View], list[Sample]]:
-        frames = [
-            (number, view, parts)
-            for number, example in enumerate(self.training)
-            for view, parts in framing.frames(example, self.resolution)
-        ]
-        count = self.options.views or int(np.clip(_VIEWS_WANTED // len(frames), 2, _MOST_VIEWS_EACH))
+        """Every frame's views. `extractor` has been through `Plan.extractor`."""
         views, samples = [], []
-        for number, plain, parts in frames:
-            for view in framing.variations(
-                plain, count if augment else 1, mirror=self.options.mirror, cropped=self.cropped
-            ):
-                views.append(view)
-                samples.append(self._sample(extractor, number, view, parts))
+        groups = self._variations(extractor) if augment else [[view] for view in self.plain_views()]
+        for frame, own in zip(self._frames, groups, strict=True):
+            views += own
+            samples += [frame.sample(extractor, v, self.layout, self._indices[v.mirror], len(self.parts)) for v in own]
         return views, samples
+
+    def _variations(self, extractor: Extractor) -> list[list[View]]:
+        plain, mirror = self.plain_views(), self.options.mirror
+        count = (self.options.views or crops.count(plain)) - 1
+        if self.cropped and not self.levels:
+            return [[view, *crops.jittered(view, count, mirror=mirror)] for view in plain]
+        rarity = {name: 1 / len(own) for name, own in self._labels.items() if own}
+        turn = mirror and count > 0 and turning.may_turn(extractor, self._frames, self.resolution)
+        return [
+            [view, *crops.varied(frame.view, frame.labels, self.layout, count, rarity, mirror=mirror, turn=turn)]
+            for view, frame in zip(plain, self._frames, strict=True)
+        ]
+
+    @functools.cached_property
+    def _frames(self) -> list[Frame]:
+        return [
+            Frame(number, example, view, parts)
+            for number, example in enumerate(self.training)
+            for view, parts in framing.frames(example, self.resolution, cropped=self.cropped or not self.levels)
+        ]
+
+    @functools.cached_property
+    def _labels(self) -> dict[str, list[Label]]:
+        every = [label for frame in self._frames for label in frame.labels]
+        return {name: [label for label in every if label.name == name] for name in self.parts}
 
     @functools.cached_property
     def _indices(self) -> dict[bool, dict[str, int]]:
         """Each part's index in a plain view, and in a mirrored one."""
         plain = {name: index for index, name in enumerate(self.parts)}
-        return {False: plain, True: {name: plain[twin] for name, twin in mirrored_names([*plain]).items() if twin}}
-
-    def _sample(self, extractor: Extractor, number: int, view: View, parts: list[Label]) -> Sample:
-        example, indices = self.training[number], self._indices[view.mirror]
-        own = [part for part in parts if not part.ignore and part.name in indices]
-        # A neighbour's parts may show in this object's crop, and are no negatives.
-        ignored = [part for part in example.parts if part.ignore or part not in parts]
-        looked_for = [indices[name] for name in example.labelled if name in indices]
-        return Sample(
-            shape=extractor.shape(view),
-            read=functools.partial(extractor.read, view),
-            boxes=_boxes(view, own),
-            parts=np.array([indices[part.name] for part in own], np.int32),
-            labelled=np.isin(np.arange(len(self.parts)), looked_for),
-            ignored=_boxes(view, ignored),
-            object_box=np.array([0, 0, *view.size[::-1]], np.float32) if self.cropped else None,
-            photo=number,
-        )
+        twins = mirrored_names([*plain]) | dict(self.mirror_parts)
+        return {False: plain, True: {name: plain[twin] for name in plain if (twin := twins[name]) in plain}}
 
 
 def labelled_views(
@@ -128,10 +211,6 @@ def labelled_views(
     """The views of those examples that are labelled, as `train` would frame them."""
     plan = Plan(parts, [example for example in examples if example.labelled], (), side, True, TrainOptions())
     return list(zip(*plan.samples(extractor, augment=False), strict=True)) if plan.training else []
-
-
-def _boxes(view: View, labels: list[Label]) -> np.ndarray:
-    return view.from_photo(np.array([label.box for label in labels]).reshape(-1, 4)).astype(np.float32)
 
 
 def _count_parts(examples: Sequence[Example]) -> collections.Counter[str]:

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from vcjax.concepts import unit
@@ -13,6 +14,7 @@ Features = Float[Array, "rows columns channels"]
 _STEP_DEVIATION = 2.0  # In cells.
 _TEMPERATURE = 0.1  # Of the cosine between two cells.
 _STEPS = 3
+_REACH = 10  # The longest step, in cells.
 
 
 def familiarity(centers: Centers, features: Features, valid: Bool[Array, "rows columns"]) -> Cells:
@@ -34,14 +36,27 @@ def smooth(values: Cells, features: Features, valid: Bool[Array, "rows columns"]
 
     Unlike a blur, it does not cross an occluder's edge, and so spares the thin strips of object between occluders.
     """
-    features = unit(features).reshape(valid.size, -1)
-    rows, columns = jnp.indices(valid.shape).reshape(2, -1)
-    distances = (rows[:, None] - rows) ** 2 + (columns[:, None] - columns) ** 2
-    logits = jnp.matmul(features, features.T, precision="highest") / _TEMPERATURE - distances / (2 * _STEP_DEVIATION**2)
-    logits = jnp.where(valid.ravel() & (distances > 0), logits, -1e9)
-    # A cell is always most like itself. Staying is made only as likely as the best step, or nothing would move.
-    steps = jax.nn.softmax(jnp.where(distances == 0, logits.max(-1, keepdims=True), logits))
-    values = jnp.where(valid, values, 0).ravel()
+    # Blocks of cells step to the cells around them, so that the cost grows only as the area does.
+    shape, span = np.minimum(valid.shape, _REACH), np.minimum(valid.shape, 3 * _REACH)
+    counts = -(-np.array(valid.shape) // shape)
+    corners = np.indices(tuple(counts)).reshape(2, -1).T * shape
+    here = corners[:, None] + np.indices(tuple(shape)).reshape(2, -1).T
+    around = (corners - _REACH).clip(0, valid.shape - span)[:, None] + np.indices(tuple(span)).reshape(2, -1).T
+    features, valid = unit(features), jnp.asarray(valid)
+
+    def steps_of(block: tuple[Array, Array]) -> Array:
+        here, around = block
+        distances = jnp.sum((here[:, None] - around) ** 2, axis=-1)
+        cosines = jnp.matmul(features.at[*here.T].get(mode="clip"), features[*around.T].T, precision="highest")
+        logits = cosines / _TEMPERATURE - distances / (2 * _STEP_DEVIATION**2)
+        logits = jnp.where(valid[*around.T] & (distances > 0) & (distances <= _REACH**2), logits, -1e9)
+        # A cell is always most like itself. Staying is made only as likely as the best step, or nothing would move.
+        best = logits.max(-1, keepdims=True).clip(-1e8)
+        return jax.nn.softmax(jnp.where(distances == 0, best, logits))
+
+    steps = jax.lax.map(steps_of, (here, around))
     for _ in range(_STEPS):
-        values = jnp.matmul(steps, values, precision="highest")
-    return values.reshape(valid.shape)
+        reached = jnp.where(valid, values, 0)[around[..., 0], around[..., 1]]
+        blocks = jnp.einsum("bha,ba->bh", steps, reached, precision="highest").reshape(*counts, *shape)
+        values = blocks.swapaxes(1, 2).reshape(counts * shape)[: valid.shape[0], : valid.shape[1]]
+    return values

@@ -1,6 +1,7 @@
 """The network that turns the cells which pass the gate into votes for parts. All lengths are in cells."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -15,12 +16,24 @@ from vcjax.geometry import boxes as box_ops
 Sizes = Float[Array, "parts+1 2"]
 
 CELLS = Lattice(stride=1, receptive_field=1)
+FINE = 2  # Positions along a cell's side, where the head is given detail.
 
-_WIDTH = 48
+_WIDTH, _FINE_WIDTH, _STEM_WIDTH = 48, 32, 16
 _DILATIONS = (1, 2, 4, 6, 2, 1)
+_FINE_DILATIONS = (1, 1)
 # Logits start low, as most positions hold no part, and have much further to go than the other outputs.
 _PRIOR_LOGIT = -4.5
 _LOGIT_GAIN = 3.0
+
+_small = functools.partial(nn.initializers.variance_scaling, 1 / 3, "fan_in", "uniform")
+
+
+class Inputs(NamedTuple):
+    """Standardised cells. Without `pixels` the head votes once for each cell, and with them `FINE` times each way."""
+
+    features: Float[Array, "n rows columns channels"]
+    early: Float[Array, "n rows columns _channels"] | None = None
+    pixels: Float[Array, "n rows columns side side 3"] | None = None
 
 
 class Votes(NamedTuple):
@@ -28,56 +41,89 @@ class Votes(NamedTuple):
 
     Attributes:
         logits: Whether each part is centred here.
-        offsets: The (x, y) way from here to its centre.
-        log_sizes: Its (width, height), over the typical one.
-        object_edges: The way from here to the object's corners, over the object's typical size.
+        boxes: The corners of its box.
+        objects: The corners of its object.
+        covers: The logit that the part covers this position, if the head outlines parts.
     """
 
     logits: Float[Array, "n rows columns parts"]
-    offsets: Float[Array, "n rows columns parts 2"]
-    log_sizes: Float[Array, "n rows columns parts 2"]
-    object_edges: Float[Array, "n rows columns 4"]
-
-    def boxes(self, sizes: Sizes) -> Float[Array, "n rows columns parts 4"]:
-        cells = CELLS.centers(*self.logits.shape[1:3])
-        return box_ops.around(self.offsets + cells[:, :, None], sizes[:-1] * jnp.exp(self.log_sizes))
-
-    def objects(self, sizes: Sizes) -> Float[Array, "n rows columns 4"]:
-        return jnp.tile(CELLS.centers(*self.logits.shape[1:3]), 2) + self.object_edges * jnp.tile(sizes[-1], 2)
+    boxes: Float[Array, "n rows columns parts 4"]
+    objects: Float[Array, "n rows columns 4"]
+    covers: Float[Array, "n rows columns parts"] | None = None
 
 
 class Head(nn.Module):
-    """Residual dilated convolutions, which see 16 cells each way. A cell counts only as far as it is `kept`."""
+    """Residual dilated convolutions, which see 17 cells each way. A cell counts only as far as it is `kept`."""
 
-    num_parts: int
+    outlines: bool = False
 
     @nn.compact
+    @jax.default_matmul_precision("highest")
     def __call__(
         self,
-        features: Float[Array, "n rows columns channels"],
+        inputs: Inputs,
         kept: Float[Array, "n rows columns"],
         valid: Bool[Array, "n rows columns"],
+        sizes: Sizes,
+        taint: Callable[[Array], Array] = lambda embedded: embedded,
     ) -> Votes:
-        small = functools.partial(nn.initializers.variance_scaling, 1 / 3, "fan_in", "uniform")
-        # The layers are stacked, so that their initialiser and optimiser compile once instead of six times.
-        kernels = self.param("kernels", small(batch_axis=0), (len(_DILATIONS), 3, 3, _WIDTH, _WIDTH))
-        biases = self.param("biases", nn.initializers.constant(0.05), (len(_DILATIONS), _WIDTH))
+        width = _WIDTH if inputs.pixels is None else _WIDTH + _FINE_WIDTH
+        embedded = _dense("embedding", width, inputs.features)
+        if inputs.early is not None:
+            embedded += _dense("early", width, inputs.early)
+        embedded = taint(embedded) * kept[..., None]
+        state = _activate(self._convolutions("", embedded[..., :_WIDTH], valid, _DILATIONS))
+        lattice = CELLS
+        if inputs.pixels is not None:
+            cells = jnp.concatenate([state, embedded[..., _WIDTH:]], axis=-1)
+            cells = _dense("spreading", FINE**2 * _FINE_WIDTH, cells).reshape(*kept.shape, FINE, FINE, -1)
+            cells += _stem(inputs.pixels) * kept[..., None, None, None]
+            state = cells.swapaxes(2, 3).reshape(len(kept), FINE * kept.shape[1], FINE * kept.shape[2], -1)
+            state = _activate(self._convolutions("fine_", state, finer(valid), _FINE_DILATIONS))
+            lattice = CELLS.scaled(1 / FINE)
 
-        state = nn.Dense(_WIDTH, use_bias=False, kernel_init=small(), name="embedding")(features) * kept[..., None]
-        for kernel, bias, dilation in zip(kernels, biases, _DILATIONS, strict=True):
+        parts, places = len(sizes) - 1, lattice.centers(*state.shape[1:3])
+        outputs = nn.Dense((5 + self.outlines) * parts + 4, kernel_init=nn.initializers.zeros, name="output")(state)
+        logits, offsets, log_sizes, edges, covers = jnp.split(outputs, [parts, 3 * parts, 5 * parts, 5 * parts + 4], -1)
+        pairs = (*logits.shape, 2)
+        return Votes(
+            logits=_PRIOR_LOGIT + _LOGIT_GAIN * logits,
+            boxes=box_ops.around(
+                places[:, :, None] + offsets.reshape(pairs), sizes[:-1] * jnp.exp(log_sizes.reshape(pairs) / 2)
+            ),
+            objects=jnp.tile(places, 2) + (edges + jnp.array([-1, -1, 1, 1])) / 2 * jnp.tile(sizes[-1], 2),
+            covers=_PRIOR_LOGIT + _LOGIT_GAIN * covers if self.outlines else None,
+        )
+
+    @nn.nowrap
+    def _convolutions(self, prefix: str, state: Array, valid: Array, dilations: tuple[int, ...]) -> Array:
+        # The layers are stacked, so that their initialiser and optimiser compile once instead of for each.
+        depth, width = len(dilations), state.shape[-1]
+        kernels = self.param(f"{prefix}kernels", _small(batch_axis=0), (depth, 3, 3, width, width))
+        biases = self.param(f"{prefix}biases", nn.initializers.constant(0.05), (depth, width))
+        for kernel, bias, dilation in zip(kernels, biases, dilations, strict=True):
             state += bias
             # Past a view's edge the kernel must meet zeros, as it would if the view were alone.
             state += _convolve(jnp.where(valid[..., None], _activate(state), 0), kernel, dilation)
+        return state
 
-        parts = self.num_parts
-        outputs = nn.Dense(5 * parts + 4, kernel_init=nn.initializers.zeros, name="output")(_activate(state))
-        logits, offsets, log_sizes, edges = jnp.split(outputs, [parts, 3 * parts, 5 * parts], axis=-1)
-        return Votes(
-            logits=_PRIOR_LOGIT + _LOGIT_GAIN * logits,
-            offsets=offsets.reshape(*logits.shape, 2),
-            log_sizes=log_sizes.reshape(*logits.shape, 2) / 2,
-            object_edges=(edges + jnp.array([-1, -1, 1, 1])) / 2,
-        )
+
+def finer(cells: Array, factor: int = FINE) -> Array:
+    """Repeats a batch's cells along their rows and columns."""
+    return cells.repeat(factor, 1).repeat(factor, 2)
+
+
+def _stem(pixels: Float[Array, "n rows columns side side 3"]) -> Float[Array, "n rows columns fine fine channels"]:
+    """Describes each position by the four quarters of its own pixels."""
+    cells = pixels.shape[:3]
+    quarters = pixels.reshape(-1, FINE, 2, pixels.shape[3] // (2 * FINE), FINE, 2, 3 * pixels.shape[4] // (2 * FINE))
+    quarters = quarters.transpose(0, 1, 4, 2, 5, 3, 6).reshape(*cells, FINE, FINE, 4, -1)
+    described = nn.relu(nn.Dense(_STEM_WIDTH, name="pixels")(quarters))
+    return _dense("quarters", _FINE_WIDTH, jax.lax.collapse(described, -2))
+
+
+def _dense(name: str, outputs: int, inputs: Array) -> Array:
+    return nn.Dense(outputs, use_bias=False, kernel_init=_small(), name=name)(inputs)
 
 
 def _activate(state: Array) -> Array:

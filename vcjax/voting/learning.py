@@ -1,6 +1,9 @@
 """Gradient steps for the head."""
 
-import numpy as np
+import math
+
+import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
@@ -10,20 +13,30 @@ _WEIGHT_DECAY = 0.05
 _MOST_NOISE = 1.2
 _MOST_SHIFT = 0.8
 
-# The axes that Muon takes for a matrix's inputs and outputs. None leaves an array to Adam.
-_MATRICES = {
-    "embedding": {"kernel": optax.contrib.MuonDimensionNumbers(0, 1)},
-    "kernels": optax.contrib.MuonDimensionNumbers((1, 2, 3), 4),
-    "biases": None,
-    "output": {"kernel": None, "bias": None},
-}
+# The axes that Muon takes for a matrix's inputs and outputs. The other arrays are left to Adam.
+_DENSE, _STACKED = optax.contrib.MuonDimensionNumbers(0, 1), optax.contrib.MuonDimensionNumbers((1, 2, 3), 4)
+_MATRICES = {"embedding": _DENSE, "early": _DENSE, "spreading": _DENSE, "kernels": _STACKED, "fine_kernels": _STACKED}
 
 
-def optimizer(steps: int) -> optax.GradientTransformation:
-    """Muon for the hidden layers, and Adam for the rest. Under occlusion, Adam alone needs many more steps."""
-    schedule = optax.schedules.warmup_cosine_decay_schedule(0, _LEARNING_RATE, int(_WARM_UP * steps), steps)
+def rate(step: int, steps: int) -> float:
+    """A linear warm-up, and then half a cosine."""
+    warm_up = int(_WARM_UP * steps)
+    if step < warm_up:
+        return _LEARNING_RATE * step / warm_up
+    return _LEARNING_RATE * (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
+
+
+def optimizer(rate: Float[Array, ""] | float) -> optax.GradientTransformation:
+    """Muon for the hidden layers, and Adam for the rest. Under occlusion, Adam alone needs many more steps.
+
+    The rate may be traced, so that fits of any length share one compiled step.
+    """
+
+    def matrices(head: optax.Params) -> optax.Params:
+        return jax.tree.map_with_path(lambda path, _: _MATRICES.get(path[0].key), head)
+
     muon = optax.contrib.muon(
-        schedule, beta=0.9, weight_decay=_WEIGHT_DECAY, muon_weight_dimension_numbers=_MATRICES, consistent_rms=0.2
+        rate, beta=0.9, weight_decay=_WEIGHT_DECAY, muon_weight_dimension_numbers=matrices, consistent_rms=0.2
     )
     return optax.chain(optax.clip_by_global_norm(1.0), muon)
 
@@ -35,6 +48,7 @@ def disturb(
 
     Each cell gets some of another, and each view some of one more. `amounts` run from 0 to 1.
     """
-    cells = features.reshape(-1, features.shape[-1])
-    others = cells[np.random.default_rng(0).permutation(len(cells))].reshape(features.shape)
-    return features + amounts[:, None, None, None] * (_MOST_NOISE * others + _MOST_SHIFT * others[:, :1, :1])
+    # A transposition shuffles well enough. An index would too, but its gradient is a scatter-add.
+    others = jnp.roll(features, 1, axis=0).transpose(2, 1, 0, 3).reshape(features.shape)
+    common = jnp.roll(features[:, features.shape[1] // 4, features.shape[2] // 4], 1, axis=0)[:, None, None]
+    return features + amounts[:, None, None, None] * (_MOST_NOISE * others + _MOST_SHIFT * common)

@@ -1,85 +1,55 @@
-"""What the head is trained to say. All lengths are in cells."""
-
-from typing import NamedTuple
+"""How far the head's votes are from their targets. All lengths are in cells."""
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
-from vcjax.arrays import AnyArray
 from vcjax.geometry import boxes as box_ops
-from vcjax.voting.head import CELLS, Sizes, Votes
+from vcjax.voting.head import CELLS, Votes, finer
+from vcjax.voting.targets import Targets
 
-_SPREAD = 0.16  # Of the Gaussian on a part's centre, over its size. Twice that far off, a box has an IoU of one half.
-_LEAST_SPREAD, _MOST_SPREAD = 0.5, 2.0
-_SMALLEST_BOX = 0.1
 _OBJECT_WEIGHT = 0.3
+_COVER_WEIGHT = 2.0
+_BOX_WEIGHT = 1.0
+_LEAST_TOLERANCE = 0.7  # A centre's error counts against its box's size, or against this for a point or a speck.
 
 
-class Labels(NamedTuple):
-    """The truth about a batch of views.
+def loss(
+    votes: Votes, targets: Targets, valid: Bool[Array, "n rows columns"], points: Bool[Array, " parts"]
+) -> Float[Array, ""]:
+    """Cross-entropy for where parts are, absolute error for their boxes and their objects', and Dice for masks."""
+    fine = targets.heat.shape[3]
+    valid = finer(valid, fine)[..., None]
+    wanted = jax.tree.map(lambda maps: maps.swapaxes(2, 3).reshape(*valid.shape[:3], *maps.shape[5:]), targets)
+    places = jnp.tile(CELLS.scaled(1 / fine).centers(*valid.shape[1:3]), 2)
 
-    Attributes:
-        boxes: The corners of their parts.
-        parts: Which part each box is, or -1 for padding.
-        labelled: Which parts somebody looked for.
-        ignored: The cells that give no negatives.
-        objects: The corners of each view's object; all zero if it has none.
-    """
+    weights = wanted.heat_weights * valid
+    finding = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, wanted.heat) * weights)
 
-    boxes: Float[AnyArray, "n boxes 4"]
-    parts: Int[AnyArray, "n boxes"]
-    labelled: Bool[AnyArray, "n parts"]
-    ignored: Bool[AnyArray, "n rows columns"]
-    objects: Float[AnyArray, "n 4"]
+    boxes, sizes = votes.boxes - places[:, :, None], box_ops.sizes(wanted.boxes)
+    tolerances = jnp.where(points[:, None], 0, sizes).clip(_LEAST_TOLERANCE)
+    misplaced = jnp.abs(box_ops.centers(boxes) - box_ops.centers(wanted.boxes)) / tolerances
+    missized = jnp.abs(jnp.log(box_ops.sizes(boxes).clip(1e-4) / sizes))
+    fitting = jnp.sum(wanted.box_weights[..., None] * (2 * misplaced + missized))
 
+    misframed = jnp.abs(votes.objects - places - wanted.objects) / jnp.tile(box_ops.sizes(wanted.objects).clip(1), 2)
+    framing = jnp.sum(wanted.object_weights[..., None] * misframed)
 
-def on_parts(labels: Labels) -> Bool[Array, "n rows columns"]:
-    """The cells that lie well inside a part's box, or next to its centre."""
-    radii = jnp.maximum(0.4 * box_ops.sizes(labels.boxes), 1)[:, None, None]
-    inside = jnp.sum((_offsets(labels) / radii) ** 2, axis=-1) <= 1
-    return jnp.any(inside & (labels.parts >= 0)[:, None, None], axis=-1)
-
-
-def targets(labels: Labels) -> tuple[Float[Array, "n rows columns parts"], Float[Array, "n rows columns boxes"]]:
-    """A Gaussian on each part's centre; and each box's own, in the cells where no other of its part is higher."""
-    exponents = jnp.sum((_offsets(labels) / _spread(box_ops.sizes(labels.boxes))[:, None, None]) ** 2, axis=-1)
-    own = jnp.exp(-0.5 * exponents)
-    # A small box between cells must still peak at 1. One that lies outside the window must not.
-    own /= jnp.maximum(own.max((1, 2), keepdims=True), jnp.exp(-0.25 / _LEAST_SPREAD**2))
-    of_part = jax.nn.one_hot(labels.parts, labels.labelled.shape[-1])[:, None, None]
-    heat = jnp.max(own[..., None] * of_part, axis=-2)
-    rival = jnp.max(heat[..., None, :] * of_part, axis=-1)
-    return heat, jnp.where((own > 0.999 * rival) & of_part.any(-1), own, 0)
+    labels = jnp.maximum(jnp.sum(wanted.heat * weights), len(valid))
+    total = (finding + _BOX_WEIGHT * fitting + _OBJECT_WEIGHT * framing) / labels
+    if votes.covers is None:
+        return total
+    return total + _COVER_WEIGHT * _outlining(votes.covers, wanted.covers, wanted.cover_weights * valid)
 
 
-def loss(votes: Votes, labels: Labels, valid: Bool[Array, "n rows columns"], sizes: Sizes) -> Float[Array, ""]:
-    """Cross-entropy for where the parts are, and absolute error for their boxes and the object's."""
-    heat, own = (maps * valid[..., None] for maps in targets(labels))
-    # Each part counts alike, however many cells its Gaussian covers.
-    weights = 1 / (2 * jnp.pi * _spread(sizes[:-1]).prod(-1))
-    own *= weights[labels.parts][:, None, None]
+def _outlining(logits: Array, covers: Array, weights: Array) -> Float[Array, ""]:
+    """Cross-entropy over the masks' area, and each part's Dice loss."""
 
-    looked_for = labels.labelled[:, None, None] & ~labels.ignored[..., None]
-    known = valid[..., None] & (looked_for | (heat > 0.05))
-    finding = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, heat) * known * weights)
+    def total(maps: Array) -> Array:
+        return jnp.sum(maps * weights, axis=(0, 1, 2))
 
-    of_part = jax.nn.one_hot(labels.parts, len(weights))
-    offsets, log_sizes = (jnp.einsum("nrcpx,nbp->nrcbx", maps, of_part) for maps in (votes.offsets, votes.log_sizes))
-    extents = jnp.maximum(box_ops.sizes(labels.boxes), _SMALLEST_BOX)[:, None, None]
-    misplaced = jnp.abs(offsets - _offsets(labels)) / jnp.maximum(extents, 1)
-    missized = jnp.abs(log_sizes - jnp.log(extents / sizes[labels.parts][:, None, None]))
-    fitting = jnp.sum(own * jnp.sum(2 * misplaced + missized, axis=-1))
-
-    misframed = jnp.abs(votes.objects(sizes) - labels.objects[:, None, None]) / jnp.tile(sizes[-1], 2)
-    framing = jnp.sum(own.sum(-1) * misframed.sum(-1) * labels.objects.any(-1)[:, None, None])
-    return (finding + fitting + _OBJECT_WEIGHT * framing) / jnp.maximum(jnp.sum(labels.parts >= 0), len(valid))
-
-
-def _offsets(labels: Labels) -> Float[Array, "n rows columns boxes 2"]:
-    return box_ops.centers(labels.boxes)[:, None, None] - CELLS.centers(*labels.ignored.shape[1:])[:, :, None]
-
-
-def _spread(sizes: Array) -> Array:
-    return jnp.clip(_SPREAD * sizes, _LEAST_SPREAD, _MOST_SPREAD)
+    shares, area = jax.nn.sigmoid(logits), total(covers)
+    entropy = total(optax.sigmoid_binary_cross_entropy(logits, covers)).sum() / jnp.maximum(area.sum(), 100)
+    dice = 1 - (2 * total(shares * covers) + 1) / (total(shares) + area + 1)
+    return entropy + jnp.sum(dice * (area > 0)) / jnp.maximum(jnp.sum(area > 0), 1)

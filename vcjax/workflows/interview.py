@@ -167,7 +167,7 @@ class Interview(QuestionLoop):
         pool = [
             dataclasses.replace(e, objects=() if config.scale.search else e.objects) for e in self._dataset.examples
         ]
-        plan = Plan.make(dataset, config.train)
+        plan = Plan.make(dataset, config.train, config.detection_method)
         training, dictionary = learning.prepare(home, "asked-", config, plan, pool + read_unlabelled(config.data))
         inputs = {part: storage.inputs_of(store.history(part).revision, store.origin(part)) for part in dataset.parts}
 

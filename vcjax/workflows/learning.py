@@ -28,7 +28,7 @@ _GUESSES = "guesses.json"
 def prepare(home: Workdir, prefix: str, config: Config, plan: Plan, pool: Sequence[Example]) -> tuple[Training, Path]:
     """Builds the stages before the model's, whose names start with `prefix`. The folder is the dictionary's."""
     extractor = Extractor.load(backbone_options(config.backbone, config.concepts), config.detection_method.layers)
-    training = Training(config, plan, extractor)
+    training = Training(config, plan, plan.extractor(extractor))
     log.info("Working at a short side of %d pixels.", plan.resolution)
     if pool := guessing.sample(pool, plan):
         training = dataclasses.replace(training, guessed=_guessed(home, prefix, training, pool))

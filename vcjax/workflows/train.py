@@ -35,7 +35,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
     home = Workdir(workdir)
     settings = learning_config(home, config, default_method=catalog.DEFAULT, is_method=catalog.learns_from_labels)
     catalog.require_trainable(settings.method)
-    plan = Plan.make(read_data(data, settings.data), settings.train)
+    plan = Plan.make(read_data(data, settings.data), settings.train, settings.detection_method)
     pool = read_unlabelled(settings.data)
     with home.writing():
         announce_device()
