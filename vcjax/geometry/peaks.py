@@ -1,5 +1,6 @@
 """From a map of scores to a few detections: upsampling, local maxima and non-maximum suppression."""
 
+import functools
 import math
 
 import jax
@@ -43,7 +44,10 @@ def local_maxima(
     scores: Float[Array, "rows columns"], count: int
 ) -> tuple[Float[Array, " count"], Int[Array, "count 2"]]:
     """The score and (row, column) of the highest cells that no neighbour beats. Missing ones score -inf."""
-    neighbours = jax.lax.reduce_window(scores, -jnp.inf, jax.lax.max, (3, 3), (1, 1), "SAME")
+    # A cell is not compared with itself: XLA may compute it twice, and round the two differently.
+    padded, (rows, columns) = jnp.pad(scores, 1, constant_values=-jnp.inf), scores.shape
+    shifted = (padded[y : y + rows, x : x + columns] for y, x in np.ndindex(3, 3) if (y, x) != (1, 1))
+    neighbours = functools.reduce(jnp.maximum, shifted)
     peaks = jnp.where(scores >= neighbours, scores, -jnp.inf).ravel()
     best, index = jax.lax.top_k(jnp.pad(peaks, (0, max(count - peaks.size, 0)), constant_values=-jnp.inf), count)
     return best, jnp.stack(jnp.unravel_index(index, scores.shape), axis=-1)
