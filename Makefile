@@ -1,8 +1,10 @@
-# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+# Each target but test-gpu sets up what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 VENV ?= .venv
 WORKDIR ?= runs/$(if $(DATA),own-photos,demo)
 INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+# XLA's older code generator compiles a third quicker. A jaxlib that no longer has it aborts on the flag.
+OLD_EMITTERS = $(if $(shell ls -d $(VENV)/lib/*/site-packages/jaxlib-0.10.* 2>/dev/null),--xla_cpu_use_fusion_emitters=false)
 
 # The shell reads these itself, so that a path may hold spaces and quotes.
 export DATA WORKDIR VGG16
@@ -11,20 +13,26 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-gpu lint bench
 
-# Half of the demo's time goes to compiling, which XLA's older code generator does a third quicker.
-demo: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false
+# Half of the demo's time goes to compiling.
+demo: export XLA_FLAGS = $(OLD_EMITTERS)
 demo: $(VENV)/.runtime
 	$(VENV)/bin/vcjax demo $${DATA:+"$$DATA"} --workdir "$$WORKDIR" $(FLAGS)
 
 # The tests' time goes to compiling, which is five times as quick without XLA's optimisations.
-test: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0
+test: export XLA_FLAGS = $(OLD_EMITTERS) --xla_backend_optimization_level=0
 test: export OPENBLAS_NUM_THREADS = 1
 test: $(VENV)/.dev
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(FLAGS)
 
-# Run it after `pip install -e '.[cuda]'` or '.[tpu]'. It downloads nothing.
-test-gpu: $(VENV)/.dev
-	$(VENV)/bin/pytest tests/gpu $(FLAGS)
+# This one runs in PYTHON as it is, with its own jax, and installs and downloads nothing. See docs/scaling.md.
+test-gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+test-gpu: export HF_HUB_OFFLINE = 1
+test-gpu:
+	@$(PYTHON) -c 'import jax, sys; jax.default_backend() != "cpu" or sys.exit(f"jax {jax.__version__} sees no accelerator.")'
+	$(PYTHON) -m pytest tests/gpu $(FLAGS)
+	$(PYTHON) experiments/benchmarks/clustering.py
+	if $(PYTHON) -c 'import torch, transformers' 2>/dev/null; then $(PYTHON) experiments/benchmarks/backbones.py --random; \
+	else echo "The backbones were not timed: that needs torch and transformers."; fi
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .

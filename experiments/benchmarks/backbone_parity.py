@@ -2,7 +2,7 @@
 
     python experiments/benchmarks/backbone_parity.py [--photos FOLDER] [--vgg16-weights FILE] [--random] [NAME ...]
 
-It exits with status 1 if any does not.
+A NAME may be the hub's id of a DINOv2. It exits with status 1 if any does not.
 """
 
 import argparse
@@ -27,7 +27,7 @@ Peer = Callable[[torch.Tensor], dict[str, torch.Tensor]]
 
 def load_pair(name: str, args: argparse.Namespace, folder: Path) -> tuple[backbones.Backbone, Peer]:
     if name == "vgg16":
-        vgg, weights = peers.vgg16(args.vgg16_weights, folder, classifier=True)
+        vgg, weights = peers.vgg16(args, folder, classifier=True)
 
         def run_vgg(pixels: torch.Tensor) -> dict[str, torch.Tensor]:
             maps = {
@@ -41,7 +41,10 @@ def load_pair(name: str, args: argparse.Namespace, folder: Path) -> tuple[backbo
 
     def run_dino(pixels: torch.Tensor) -> dict[str, torch.Tensor]:
         output = dino(pixels, output_hidden_states=True)
-        return {"block9": output.hidden_states[9][:, 1:], "norm": output.last_hidden_state[:, 1:]}
+        return {
+            "block9": peers.cells(dino, output.hidden_states[9]),
+            "norm": peers.cells(dino, output.last_hidden_state),
+        }
 
     return backbones.load(name, dino_weights), run_dino
 

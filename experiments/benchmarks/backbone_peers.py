@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 from PIL import Image
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 _MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
@@ -14,6 +16,7 @@ _DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 
 # How many of torchvision's `features` lead to each layer.
 VGG_DEPTHS = {"pool3": 17, "conv4_3": 22, "pool4": 24, "pool5": 31}
+_TIMM_NAMES = {"classifier.0": "pre_logits.fc1", "classifier.3": "pre_logits.fc2", "classifier.6": "head.fc"}
 
 transformers.logging.disable_progress_bar()
 
@@ -21,8 +24,8 @@ transformers.logging.disable_progress_bar()
 def argument_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--photos", type=Path, default="../shared/data/car-bench/test", help="a folder of JPEG photos")
-    parser.add_argument("--vgg16-weights", type=Path, help="a safetensors file; without it, VGG-16's are random")
-    parser.add_argument("--random", action="store_true", help="use random DINOv2 weights, and smooth noise for photos")
+    parser.add_argument("--vgg16-weights", type=Path, help="a safetensors file; by default, the hub's")
+    parser.add_argument("--random", action="store_true", help="use random weights, and smooth noise for photos")
     return parser
 
 
@@ -48,12 +51,18 @@ class VGG16(torch.nn.Module):
         return self.classifier(torch.nn.functional.adaptive_avg_pool2d(self.features(pixels), 7).flatten(1))
 
 
-def vgg16(weights: Path | None, folder: Path, *, classifier: bool = False) -> tuple[VGG16, Path]:
-    """The model, and a file in `folder` with the same weights. Whatever `weights` lacks is random."""
+def vgg16(args: argparse.Namespace, folder: Path, *, classifier: bool = False) -> tuple[VGG16, Path | None]:
+    """The hub's model and None; or another, and a file in `folder` with its weights. What a file lacks is random."""
     torch.manual_seed(0)
     model = VGG16(classifier=classifier).eval()
-    if weights:
-        model.load_state_dict(load_file(weights), strict=False)
+    if not (args.vgg16_weights or args.random):
+        with safe_open(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"), "pt") as file:
+            for name, tensor in model.state_dict().items():
+                layer, _, kind = name.rpartition(".")
+                tensor.copy_(file.get_tensor(f"{_TIMM_NAMES.get(layer, layer)}.{kind}").reshape(tensor.shape))
+        return model, None
+    if args.vgg16_weights:
+        model.load_state_dict(load_file(args.vgg16_weights), strict=False)
     save_file(model.state_dict(), folder / "vgg16.safetensors")
     return model, folder / "vgg16.safetensors"
 
@@ -61,13 +70,19 @@ def vgg16(weights: Path | None, folder: Path, *, classifier: bool = False) -> tu
 def dinov2(name: str, folder: Path, *, random: bool = False) -> tuple[torch.nn.Module, Path | None]:
     """The hub's model and None, or a random one of the same size and where in `folder` its weights are."""
     if not random:
-        return transformers.Dinov2Model.from_pretrained(f"facebook/{name.replace('_', '-')}").eval(), None
+        repository = name if "/" in name else f"facebook/{name.replace('_', '-')}"
+        return transformers.AutoModel.from_pretrained(repository).eval(), None
     torch.manual_seed(0)
     width = {"dinov2_small": 384, "dinov2_base": 768}[name]
     config = transformers.Dinov2Config(hidden_size=width, num_attention_heads=width // 64, image_size=518)
     model = transformers.Dinov2Model(config).eval()
     model.save_pretrained(folder / name)
     return model, folder / name
+
+
+def cells(model: torch.nn.Module, tokens: torch.Tensor) -> torch.Tensor:
+    """A DINOv2's tokens, without its class token and registers."""
+    return tokens[:, 1 + getattr(model.config, "num_register_tokens", 0) :]
 
 
 def standardize(images: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""Times the backbones beside PyTorch and transformers, on JAX's default device, with each one's error.
+"""Times the backbones beside PyTorch, transformers and ONNX Runtime, on JAX's default device, with each one's error.
 
     python experiments/benchmarks/backbones.py [--photos FOLDER] [--vgg16-weights FILE] [--random] [NAME ...]
 
@@ -7,6 +7,7 @@ With --random it needs no download and no photos. Both sides go from uint8 photo
 
 import argparse
 import functools
+import importlib.util
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,23 +20,48 @@ import timing
 import torch
 
 from vcjax import backbones
+from vcjax.backbones.precision import PRECISIONS
 
-ROWS, COLUMNS = 14, 28  # In cells: a car seen from the side.
 BASELINE = "PyTorch float32"
 
 Contender = Callable[[], object]
-Peer = Callable[[torch.Tensor], torch.Tensor]
+Peer = torch.nn.Module
+
+
+class Cells(torch.nn.Module):
+    """From standardised pixels to the default layer, channels last."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        output = self.model(pixels)
+        return output.permute(0, 2, 3, 1) if torch.is_tensor(output) else peers.cells(self.model, output[0])
 
 
 def load_peer(name: str, args: argparse.Namespace, folder: Path, device: str) -> tuple[Peer, Path | None]:
-    """A function from standardised pixels to the default layer, channels last, and where its weights are."""
+    """The model, and where its weights are if they are not the hub's."""
     if name == "vgg16":
-        vgg, weights = peers.vgg16(args.vgg16_weights, folder)
-        to_pool4 = vgg.features[: peers.VGG_DEPTHS["pool4"]].to(device, memory_format=torch.channels_last)
-        return lambda pixels: to_pool4(pixels).permute(0, 2, 3, 1), weights
-    dino, dino_weights = peers.dinov2(name, folder, random=args.random)
-    dino.to(device)
-    return lambda pixels: dino(pixels).last_hidden_state[:, 1:], dino_weights
+        vgg, weights = peers.vgg16(args, folder)
+        model = vgg.features[: peers.VGG_DEPTHS["pool4"]].to(memory_format=torch.channels_last)
+    else:
+        model, weights = peers.dinov2(name, folder, random=args.random)
+    return Cells(model).eval().to(device), weights
+
+
+def in_onnx_int8(peer: Peer, images: torch.Tensor, folder: Path) -> Contender:
+    """ONNX Runtime's dynamic quantisation, which like vcjax's needs no calibration."""
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+
+    exact, rounded = folder / "float32.onnx", folder / "int8.onnx"
+    torch.onnx.export(peer, (peers.standardize(images),), exact, input_names=["pixels"], dynamo=False)
+    quantize_dynamic(exact, rounded, op_types_to_quantize=["MatMul"], per_channel=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = timing.cores()
+    session = onnxruntime.InferenceSession(rounded, options)
+    return lambda: session.run(None, {"pixels": peers.standardize(images).contiguous().numpy()})[0]
 
 
 def run_peer(peer: Peer, images: torch.Tensor, precision: str) -> torch.Tensor:
@@ -48,17 +74,18 @@ def run_peer(peer: Peer, images: torch.Tensor, precision: str) -> torch.Tensor:
 
 def measure(name: str, args: argparse.Namespace, folder: Path, device: str) -> Iterator[tuple[object, ...]]:
     peer, weights = load_peer(name, args, folder, device)
-    nets = [backbones.load(name, weights, precision=precision) for precision in args.precisions]
-    stride = int(nets[0].lattice().stride)
-    images = np.stack(
-        peers.photos(None if args.random else args.photos, [(ROWS * stride, COLUMNS * stride)] * args.batch)
-    )
+    net = backbones.load(name, weights)
+    size = tuple(int(net.lattice().stride) * cells for cells in args.cells)
+    images = np.stack(peers.photos(None if args.random else args.photos, [size] * args.batch))
     ours, theirs = jax.device_put(images), torch.tensor(images, device=device)
 
     contenders: dict[str, Contender] = {}
-    for net in nets:
-        contenders[f"PyTorch {net.precision}"] = functools.partial(run_peer, peer, theirs, net.precision)
-        contenders[f"vcjax {net.precision}"] = functools.partial(net, ours)
+    for precision in dict.fromkeys(["float32", *args.precisions]):
+        if precision != "int8":
+            contenders[f"PyTorch {precision}"] = functools.partial(run_peer, peer, theirs, precision)
+        elif name != "vgg16" and device == "cpu" and importlib.util.find_spec("onnxruntime"):
+            contenders["ONNX Runtime int8"] = in_onnx_int8(peer, theirs, folder)
+        contenders[f"vcjax {precision}"] = functools.partial(net.with_precision(precision), ours)
     results = timing.race(contenders, rounds=args.rounds)
 
     reference = to_numpy(results[BASELINE].output)
@@ -78,23 +105,21 @@ def main() -> None:
     device = {"cpu": "cpu", "gpu": "cuda"}[jax.default_backend()]
     parser = peers.argument_parser(__doc__)
     parser.add_argument("names", nargs="*", default=["vgg16", "dinov2_small"])
-    parser.add_argument("--batch", type=int, default=4 if device == "cpu" else 64)
-    parser.add_argument("--rounds", type=int, default=5 if device == "cpu" else 20)
-    parser.add_argument(
-        "--bfloat16",
-        action=argparse.BooleanOptionalAction,
-        default=backbones.has_fast_bfloat16(),
-        help="time bfloat16 too; by default, only where the device has it",
-    )
+    parser.add_argument("--batch", type=int, default=1 if device == "cpu" else 64, help="as the commands run")
+    parser.add_argument("--cells", type=int, nargs=2, default=[14, 28], help="by default, a car seen from the side")
+    parser.add_argument("--rounds", type=int, default=9 if device == "cpu" else 20)
+    usable = [each for each in PRECISIONS if each != "bfloat16" or backbones.has_fast_bfloat16()]
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=usable)
     args = parser.parse_args()
-    args.precisions = ["float32", "bfloat16"] if args.bfloat16 else ["float32"]
 
+    torch.set_num_threads(timing.cores())
     torch.backends.cudnn.allow_tf32 = False  # Float32 means float32, on both sides.
     torch.backends.cudnn.benchmark = True
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():
         rows = [row for name in args.names for row in measure(name, args, Path(folder), device)]
     timing.print_table(
-        f"Batches of {args.batch} photos of {ROWS} x {COLUMNS} cells; {timing.hardware()}, torch {torch.__version__}",
+        f"Batches of {args.batch} photos of {args.cells[0]} x {args.cells[1]} cells; "
+        f"{timing.hardware()}, torch {torch.__version__}",
         ["backbone", "run by", "ms a photo", "speed", "warm-up, s", "relative RMS error"],
         rows,
     )

@@ -2,10 +2,11 @@
 
     python experiments/benchmarks/clustering.py [--photos FOLDER] [--vgg16-weights FILE] [--no-faiss]
 
-faiss is `pip install faiss-cpu`. Every contender is judged by the same float64 code, on all the vectors.
+faiss takes part if it is installed. Every contender is judged by the same float64 code, on all the vectors.
 """
 
 import argparse
+import importlib.util
 from collections.abc import Callable
 
 import cluster_vectors
@@ -102,7 +103,7 @@ def main() -> None:
     x, what = cluster_vectors.load(args, args.count)
     jax.config.update("jax_enable_compilation_cache", False)  # or a second run would hide the time to compile
     print(timing.hardware())
-    race_em(x, race_kmeans(x, what, with_faiss=not args.no_faiss))
+    race_em(x, race_kmeans(x, what, with_faiss=not args.no_faiss and bool(importlib.util.find_spec("faiss"))))
 
 
 if __name__ == "__main__":

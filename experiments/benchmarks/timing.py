@@ -49,9 +49,20 @@ def race(contenders: Mapping[str, Callable[[], object]], *, rounds: int = 3) -> 
 def timed(run: Callable[[], object]) -> tuple[object, float]:
     """What one call returns, and the seconds it takes."""
     time.sleep(_SECONDS_TO_SETTLE)
-    start = time.perf_counter()
+    start = clock()
     output = jax.block_until_ready(run())
-    return output, time.perf_counter() - start
+    return output, clock() - start
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def clock() -> float:
+    """Seconds on the wall. On one core, as under `taskset -c 0`, they are CPU time, which other work moves less."""
+    if cores() > 1 or jax.default_backend() != "cpu":
+        return time.perf_counter()
+    return time.process_time() + os.times().children_user + os.times().children_system
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -71,7 +82,8 @@ def hardware() -> str:
         return f"{device.device_kind}, jax {jax.__version__}"
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return f"{model[1] if model else platform.processor()}, {os.cpu_count()} cores, jax {jax.__version__}"
+    extent = f"{cores()} cores" if cores() > 1 else "CPU time on one core"
+    return f"{model[1] if model else platform.processor()}, {extent}, jax {jax.__version__}"
 
 
 def _format(cell: object) -> str:

@@ -55,9 +55,10 @@ def test_float32_equals_the_cpus(case):
     assert relative_error(values, np.asarray(expected)) < 2e-5
 
 
-def test_bfloat16_is_near(case):
+@pytest.mark.parametrize(("precision", "most"), [("bfloat16", 3e-2), ("int8", 6e-2)])
+def test_lower_precisions_are_near(case, precision, most):
     name, weights, oracle = case
-    assert 1e-4 < worst_error(backbones.load(name, weights, precision="bfloat16"), oracle) < 3e-2
+    assert 1e-4 < worst_error(backbones.load(name, weights, precision=precision), oracle) < most
 
 
 def test_gradients_agree_between_precisions(case):
