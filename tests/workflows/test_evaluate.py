@@ -36,3 +36,7 @@ def test_evaluations_of_other_data_stay_side_by_side_and_one_of_the_same_data_is
     assert earlier.title in report and len(list(workdir.glob("evaluation-*"))) == 3
     extras = (home.folder(home.stages()[-1]) / "extras.html").read_text().splitlines()
     assert ['"support"' in line for line in extras] == [True, False, False]
+
+    shutil.rmtree(home.folder("evaluation"))
+    page.publish(home)
+    assert earlier.title not in home.report.read_text("utf-8")

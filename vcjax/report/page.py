@@ -16,8 +16,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from PIL import Image
 
+from vcjax.errors import InputError
 from vcjax.report import evaluations
 from vcjax.runtime import devices
+from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.store.spreadsheet import to_csv
 from vcjax.store.workdir import PREVIOUS, Workdir
@@ -99,10 +101,7 @@ def publish(workdir: Workdir) -> None:
     """Rewrites the report and the metrics from the finished stages, newest first."""
     if not devices.is_leader():
         return
-    folders = {
-        name: folder for name in reversed(workdir.stages()) if name != PREVIOUS and (folder := workdir.folder(name))
-    }
-    shown = {name: folder for name, folder in folders.items() if (folder / "section.html").exists()}
+    shown = dict(_shown(workdir))
     sections = {name: Markup((folder / "section.html").read_text("utf-8")) for name, folder in shown.items()}
     metrics = {name: json.loads((folder / "metrics.json").read_bytes()) for name, folder in shown.items()}
     with contextlib.ExitStack() as stack:
@@ -117,6 +116,17 @@ def publish(workdir: Workdir) -> None:
     )
     files.write_text(workdir.report, page)
     files.write_json(workdir.path / "metrics.json", evaluations.with_latest(metrics))
+
+
+def _shown(workdir: Workdir) -> Iterator[tuple[str, Path]]:
+    for name in reversed(workdir.stages()):
+        try:
+            folder = name != PREVIOUS and workdir.folder(name)
+        except InputError as error:  # An evaluation that was deleted must not stop the next one.
+            log.warning("The report lacks a section: %s", error)
+            continue
+        if folder and (folder / "section.html").exists():
+            yield name, folder
 
 
 def image_url(image: Image.Image, kind: str, quality: int) -> str:

@@ -32,5 +32,5 @@ def add_scores(section: Section, scores: Evaluation, rankings: dict[str, Ranking
         hits = ranking.hits[ranking.scores >= threshold]
         precision, recall = 100 * hits.mean() if len(hits) else None, 100 * hits.sum() / ranking.total
         rows.append([part, ranking.total, *(column.get(part) for column in columns.values()), precision, recall])
-    caption = f"In percent; precision and recall at the threshold {threshold:.2f}"
+    caption = f"In percent. The threshold is {threshold:.2f}"
     section.table("parts", caption, ["part", "labels", *columns, "precision", "recall"], rows)
