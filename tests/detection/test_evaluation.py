@@ -12,7 +12,7 @@ from vcjax.detection import evaluation
 from vcjax.detection.detections import Detection
 from vcjax.detection.masks import Mask
 from vcjax.metrics import masks
-from vcjax.workflows.coco_results import to_result
+from vcjax.writers.results import to_result
 
 PHOTO = Photo("photo", 640, 480, bytes)
 

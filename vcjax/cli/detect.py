@@ -1,4 +1,4 @@
-"""Find a model's parts in photos, and write COCO results."""
+"""Find a model's parts in photos or a video, and write COCO results."""
 
 import argparse
 
@@ -11,7 +11,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_workdir(parser)
     parser.add_argument("--out", metavar="F.json", help="write COCO results")
     parser.add_argument("--csv", metavar="F.csv", help="write the same as a table")
-    parser.add_argument("--draw", metavar="DIR", help="draw the confident detections on the photos")
+    parser.add_argument("--draw", metavar="DIR", help="draw the confident detections on the photos or video")
+    parser.add_argument(
+        "--write",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("FORMAT", "FILE"),
+        help="write another file, as often as needed: 'keypoints' for COCO keypoint results, 'deeplabcut' for a CSV "
+        "with a row for each frame, 'dataset' for COCO labels to correct in a labelling tool",
+    )
     parser.add_argument(
         "--min-score",
         type=score,
@@ -30,15 +39,16 @@ def score(text: str) -> float | str:
 
 
 def run(args: argparse.Namespace) -> None:
-    if not (args.out or args.csv or args.draw):
-        raise InputError("Say where the detections go, with --out, --csv or --draw.")
+    wanted = [("results", args.out), ("table", args.csv), ("pictures", args.draw), *args.write]
+    if not any(path for _, path in wanted):
+        raise InputError("Say where the detections go, with --out, --csv, --draw or --write.")
     runtime.start_jax(args)
     from vcjax.workflows.detect import stream
-    from vcjax.workflows.outputs import Outputs
+    from vcjax.writers import catalog
 
-    outputs = Outputs.at(args.out, args.csv, args.draw)
+    outputs = catalog.named(wanted)
     for _ in stream(
         args.data, args.workdir, flags.overrides(args), outputs, args.min_score, args.visible_only, args.explain
     ):
         pass
-    print("Wrote", ", ".join(filter(None, (args.out, args.csv, args.draw))))
+    print("Wrote", ", ".join(path for _, path in wanted if path))

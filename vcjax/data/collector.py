@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from vcjax.data import cleaning
-from vcjax.data.example import IGNORE, Dataset, Example, Id, Label
+from vcjax.data.example import IGNORE, Dataset, Example, Id, Label, Skeleton
 from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Size
@@ -96,6 +96,7 @@ class Collector:
         skipped: A sentence for each thing left out.
         notes: A sentence for each thing adjusted or assumed.
         mirror_parts: The part that each becomes in a mirrored photo, for forms that say so.
+        skeletons: As in `Dataset`.
     """
 
     def __init__(self, *, skip_bad: bool = False, skip_empty: bool = False) -> None:
@@ -103,6 +104,7 @@ class Collector:
         self.skipped: list[str] = []
         self.notes: list[str] = []
         self.mirror_parts: dict[str, str] = {}
+        self.skeletons: dict[str, Skeleton] = {}
         self._skip_bad, self._skip_empty = skip_bad, skip_empty
         self._entries: list[_Entry] = []
         self._notes_on_photos: list[str] = []  # They go last, as commands show only the first few notes.
@@ -206,7 +208,7 @@ class Collector:
             self.notes.append(f"photos that are listed, and so count, more than once: {len(twice)}, such as {twice[0]}")
         notes = self._sentences(skipped=False) + self.notes + self._notes_on_photos
         skipped = self._sentences(skipped=True) + self.skipped
-        return Dataset(source, form, examples, parts, tuple(skipped), tuple(notes), self.mirror_parts)
+        return Dataset(source, form, examples, parts, tuple(skipped), tuple(notes), self.mirror_parts, self.skeletons)
 
     def _counting_empty(self, examples: tuple[Example, ...]) -> tuple[Example, ...]:
         """Tools write the same for a photo that has no parts as for one that nobody has labelled yet."""

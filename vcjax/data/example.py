@@ -62,6 +62,14 @@ class Example:
 
 
 @dataclasses.dataclass(frozen=True)
+class Skeleton:
+    """A COCO category with keypoints: its id, and their names in the order that its results must list them."""
+
+    id: Id
+    keypoints: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
 class Dataset:
     """What was read from DATA.
 
@@ -74,6 +82,7 @@ class Dataset:
         notes: A sentence for each thing that was adjusted or assumed, such as labels scaled to a resized photo.
         mirror_parts: The part that each becomes in a mirrored photo, where the data says so. That may be itself, or a
             part that was not kept.
+        skeletons: By kind of object, where the data is COCO with keypoints.
     """
 
     source: str
@@ -83,3 +92,4 @@ class Dataset:
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     mirror_parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    skeletons: Mapping[str, Skeleton] = dataclasses.field(default_factory=dict)

@@ -104,7 +104,8 @@ def _keypoints_by_kind(dataset: Dataset) -> dict[str, list[str]]:
         seen = set()
         for part in example.parts:
             owner = None if part.instance is None else example.objects[part.instance]
-            is_plain = part.point and not (part.ignore or part.predicted) and part.hidden in (None, 0, 1)
+            is_plain = part.point and not part.ignore and part.hidden in (None, 0, 1) and part.score is None
+            is_plain = is_plain and owner is not None and part.predicted == owner.predicted
             if owner and is_plain and (part.instance, part.name) not in seen and _is_sized_by(part, owner):
                 owners.setdefault(owner.name, set()).add(part.name)
             else:

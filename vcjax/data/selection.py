@@ -133,7 +133,11 @@ def _renamed(dataset: Dataset, rename: Mapping[str, str]) -> Dataset:
         for example in dataset.examples
     )
     twins = {rename.get(name, name): rename.get(twin, twin) for name, twin in dataset.mirror_parts.items()}
-    return dataclasses.replace(dataset, examples=examples, parts=ids, mirror_parts=twins)
+    skeletons = {
+        rename.get(kind, kind): dataclasses.replace(own, keypoints=tuple(rename.get(x, x) for x in own.keypoints))
+        for kind, own in dataset.skeletons.items()
+    }
+    return dataclasses.replace(dataset, examples=examples, parts=ids, mirror_parts=twins, skeletons=skeletons)
 
 
 def _assigned(

@@ -1,21 +1,25 @@
 """`vcjax detect`."""
 
 import dataclasses
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Literal
 
 from vcjax.config.fields import Overrides
 from vcjax.config.options import DataOptions
-from vcjax.data import Dataset
+from vcjax.data import Dataset, Example
+from vcjax.data.video import Video, is_video
 from vcjax.detection import photos
 from vcjax.errors import InputError, require_range
 from vcjax.runtime.progress import log, track
 from vcjax.store.workdir import Workdir
-from vcjax.workflows.coco_results import Result, category_ids, to_result
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
 from vcjax.workflows.model import select
 from vcjax.workflows.opening import open_detector
-from vcjax.workflows.outputs import Outputs
+from vcjax.writers import catalog
+from vcjax.writers.base import Found, Job, Result
+from vcjax.writers.results import category_ids, to_result
 
 
 def detect(
@@ -26,6 +30,7 @@ def detect(
     out: PathLike | None = None,
     csv: PathLike | None = None,
     draw: PathLike | None = None,
+    write: Mapping[str, PathLike] | None = None,
     min_score: float | Literal["auto"] = 0.0,
     visible_only: bool = False,
     explain: bool = False,
@@ -33,12 +38,15 @@ def detect(
     """Finds the model's parts in every photo of `data`.
 
     Args:
-        data: A photo, a folder, an annotation file, or `tfds:NAME`. Of its labels, only objects are used.
-        workdir: Where `train` or `ask` left the model.
+        data: A photo, a video, a folder, an annotation file, or `tfds:NAME`. Of its labels, only objects are used.
+        workdir: Where `train` or `ask` left the model, or a file from `export`.
         config: As for `train`, but only `data`, `scale`, `backbone.weights` and `backbone.precision` may change.
         out: A JSON file for the results.
         csv: A CSV file for the same.
         draw: A folder for the photos with detections drawn on them, from the model's threshold or `min_score`.
+            For a video it may be an MP4 file.
+        write: More files, by format: `keypoints` for COCO's keypoint results, `deeplabcut` for a CSV with a row for
+            each frame, and `dataset` for the confident detections as COCO labels to correct.
         min_score: Leaves out weaker detections. AP needs them all; "auto" is the model's threshold.
         visible_only: Leaves out those that are partly hidden or inferred.
         explain: Adds an explanation to those that reach the model's threshold.
@@ -49,14 +57,15 @@ def detect(
     Raises:
         InputError: For a photo that cannot be read, once the others' results are written; unless `data.skip_bad`.
     """
-    return list(stream(data, workdir, config, Outputs.at(out, csv, draw), min_score, visible_only, explain))
+    outputs = catalog.named([("results", out), ("table", csv), ("pictures", draw), *(write or {}).items()])
+    return list(stream(data, workdir, config, outputs, min_score, visible_only, explain))
 
 
 def stream(
     data: PathLike,
     workdir: PathLike,
     config: Overrides,
-    outputs: Outputs,
+    outputs: catalog.Outputs,
     min_score: float | Literal["auto"],
     visible_only: bool,
     explain: bool,
@@ -66,20 +75,23 @@ def stream(
         require_range("The least score", min_score, 0, 1)
     opened = open_detector(Workdir(workdir), config)
     detector, options = opened.detector, opened.config.data
-    dataset, faults = _read_what_can_be(data, options)
+    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    video = Video.at(path) if path and is_video(path) else None
+    dataset, faults = (Dataset(str(data), "video", ()), []) if video else _read_what_can_be(data, options)
+    examples, count = (_frames(video, faults), video.length) if video else (dataset.examples, len(dataset.examples))
     ids = category_ids(dataset, {name: part.id for name, part in detector.parts.items()})
     least = detector.threshold if min_score == "auto" else min_score
     total = confident = 0
-    with outputs.writing(dataset.examples, [*detector.parts]) as write:
+    with catalog.writing(outputs, Job(dataset, detector.parts, ids, video)) as write:
         announce_device()
-        outcomes = photos.outcomes(detector, dataset.examples, explain=explain)
-        for example, found in track(outcomes, "Detecting", len(dataset.examples)):
+        outcomes = photos.outcomes(detector, examples, explain=explain)
+        for example, found in track(outcomes, "Detecting", count):
             if isinstance(found, InputError):
                 faults.append(str(found))
                 continue
             found = select(found, least, visible_only)
             results = [to_result(example, detection, ids) for detection in found]
-            write(example, results, select(found, least or detector.threshold, False))
+            write(Found(example, found, results, select(found, least or detector.threshold, False)))
             total, confident = total + len(found), confident + len(select(found, detector.threshold, False))
             yield from results
     log.info("%d detections, of which %d reach the threshold of %.2f.", total, confident, detector.threshold)
@@ -87,6 +99,14 @@ def stream(
         raise InputError("\n".join([*faults, "The results leave that out, and hold all the rest."]))
     for fault in faults:
         log.warning("Skipped: %s", fault)
+
+
+def _frames(video: Video, faults: list[str]) -> Iterator[Example]:
+    """The frames up to any damage, which joins `faults`."""
+    try:
+        yield from video.frames()
+    except InputError as error:
+        faults.append(str(error))
 
 
 def _read_what_can_be(data: PathLike, options: DataOptions) -> tuple[Dataset, list[str]]:

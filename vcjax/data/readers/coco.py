@@ -13,7 +13,7 @@ import numpy as np
 
 from vcjax.data import files, shapes
 from vcjax.data.collector import Collector, blaming, clean_name, next_id, read_each, required, with_progress
-from vcjax.data.example import Id, Label
+from vcjax.data.example import Id, Label, Skeleton
 from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
 from vcjax.data.readers import photos
@@ -78,6 +78,7 @@ def read_document(
         by_label_studio = isinstance(info, dict) and info.get("contributor") == "Label Studio"
         categories = _with_owners(_categories(document, by_label_studio), annotations, collector)
         collector.parts = _part_ids(document, categories)
+        collector.skeletons = _skeletons(document, categories)
         if is_ours := "vcjax_format" in document:
             collector.parts = dict(document.get("part_ids", collector.parts))
             collector.mirror_parts = dict(document.get("mirror_parts", {}))
@@ -186,6 +187,16 @@ def _categories(document: Json, by_label_studio: bool) -> dict[str, _Category]:
     return result
 
 
+def _skeletons(document: Json, categories: dict[str, _Category]) -> dict[str, Skeleton]:
+    """They include the categories that name keypoints which no annotation has, as in a test set."""
+    listed = {_key(entry["id"]): entry.get("keypoints") or () for entry in document.get("categories") or ()}
+    return {
+        category.name: Skeleton(category.id, category.keypoints or tuple(map(clean_name, listed[key])))
+        for key, category in categories.items()
+        if category.keypoints or listed[key]
+    }
+
+
 def _with_owners(
     categories: dict[str, _Category], annotations: dict[str, list[Json]], collector: Collector
 ) -> dict[str, _Category]:
@@ -238,6 +249,8 @@ def _points(annotation: Json, category: _Category, instance: int | None) -> list
     if not annotation.get("keypoints"):
         return []
     points = shapes.keypoints(category.keypoints, _triples(annotation), instance)
+    if shapes.flag(annotation.get("predicted")):
+        points = [dataclasses.replace(point, predicted=True) for point in points]
     if annotation.get("occluded_fraction") is None:
         return points
     return [dataclasses.replace(point, hidden=point.hidden or 0.0) for point in points]  # All of them were measured.

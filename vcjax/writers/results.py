@@ -1,15 +1,26 @@
 """Detections as COCO results."""
 
+import contextlib
 import itertools
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from vcjax.data import Dataset, Example
 from vcjax.data.example import Id
+from vcjax.data.video import VideoFrame
 from vcjax.detection.detections import Cue, Detection, xywh
 from vcjax.runtime.progress import log
+from vcjax.store import guard
+from vcjax.writers.base import Claims, Job, Result, Write, json_list
 
-Result = dict[str, Any]
+
+def claims(path: Path, job: Job) -> Claims:
+    return [(path, guard.starting(rb'\s*\[\s*(\]|\{"image_id": .*"part": )'))]
+
+
+def writing(path: Path, job: Job) -> contextlib.AbstractContextManager[Write]:
+    return json_list(path, lambda found: found.results)
 
 
 def category_ids(dataset: Dataset, model_parts: Mapping[str, Id]) -> dict[str, Id]:
@@ -29,7 +40,7 @@ def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> 
         "category_id": ids[detection.part],
         "bbox": [*xywh(detection.box)],
         "score": detection.score,
-        "file_name": example.photo.name,
+        **origin(example),
         "part": detection.part,
     }
     if detection.occlusion is not None:
@@ -51,6 +62,11 @@ def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> 
             "occluder": {"bbox": [*xywh(why.region)], "cells": why.occluder.astype(float).round(2).tolist()},
         }
     return result
+
+
+def origin(example: Example) -> Result:
+    when = {"frame": example.index, "time": example.time} if isinstance(example, VideoFrame) else {}
+    return {"file_name": example.photo.name, **when}
 
 
 def _cue(cue: Cue) -> dict[str, Any]:

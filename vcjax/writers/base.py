@@ -1,0 +1,73 @@
+"""What a format is given, and what it provides."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from vcjax.data import Dataset, Example
+from vcjax.data.example import Id
+from vcjax.data.video import Video
+from vcjax.detection.detections import Detection
+from vcjax.detection.instances import Part
+from vcjax.store import files, guard
+
+Result = dict[str, Any]
+Claims = list[tuple[Path, guard.Kind]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """What is known before the first photo is seen.
+
+    Attributes:
+        dataset: DATA. For a video it has no examples.
+        parts: The model's, by name.
+        ids: The category of each, which is DATA's where that has one.
+        video: The video, if DATA is one.
+    """
+
+    dataset: Dataset
+    parts: Mapping[str, Part]
+    ids: Mapping[str, Id]
+    video: Video | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Found:
+    """What was found in one photo, strongest first.
+
+    Attributes:
+        example: The photo.
+        detections: All that were asked for, weak ones included.
+        results: The same, as COCO results.
+        confident: Those that are worth a person's time.
+    """
+
+    example: Example
+    detections: list[Detection]
+    results: list[Result]
+    confident: list[Detection]
+
+
+Write = Callable[[Found], None]
+
+
+class Format(Protocol):
+    def claims(self, path: Path, job: Job) -> Claims:
+        """The files that it will write, each with how to know an earlier one. It refuses a job that it cannot do."""
+
+    def writing(self, path: Path, job: Job) -> contextlib.AbstractContextManager[Write]:
+        """Takes each photo in turn. A file takes its place only once it is complete."""
+
+
+@contextlib.contextmanager
+def json_list(path: Path, entries: Callable[[Found], Iterable[Result]]) -> Iterator[Write]:
+    separators = itertools.chain([b""], itertools.repeat(b",\n"))
+    with files.replacing(path) as file:
+        file.write(b"[")
+        yield lambda found: file.writelines(next(separators) + json.dumps(entry).encode() for entry in entries(found))
+        file.write(b"]\n")

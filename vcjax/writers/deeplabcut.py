@@ -1,0 +1,34 @@
+"""DeepLabCut's results for one animal: a row for each frame, with x, y and likelihood for each part."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from vcjax.data import shapes
+from vcjax.data.video import VideoFrame
+from vcjax.runtime.progress import log
+from vcjax.store import files, guard, spreadsheet
+from vcjax.writers.base import Claims, Found, Job, Write
+
+
+def claims(path: Path, job: Job) -> Claims:
+    return [(path, guard.starting(rb"scorer(,vcjax)+\r\n"))]
+
+
+@contextlib.contextmanager
+def writing(path: Path, job: Job) -> Iterator[Write]:
+    columns, crowded = [("vcjax", part, axis) for part in job.parts for axis in ("x", "y", "likelihood")], 0
+
+    def write(found: Found) -> None:
+        nonlocal crowded
+        crowded += len({detection.part for detection in found.confident}) < len(found.confident)
+        best = {d.part: (*(d.point or shapes.centre(d.box)), d.score) for d in reversed(found.detections)}
+        name = found.example.index if isinstance(found.example, VideoFrame) else found.example.photo.name
+        cells = (cell for part in job.parts for cell in best.get(part, (None, None, 0.0)))
+        file.write(spreadsheet.csv_line([name, *cells]))
+
+    with files.replacing(path) as file:
+        file.writelines(map(spreadsheet.csv_line, zip(("scorer", "bodyparts", "coords"), *columns, strict=True)))
+        yield write
+    if crowded:
+        log.warning("%d frames show some part more than once, and %s holds only the strongest.", crowded, path)
