@@ -11,6 +11,7 @@ from .workflows.ask import ask as ask
 from .workflows.concepts import learn_concepts as learn_concepts
 from .workflows.detect import detect as detect
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.export import export as export
 from .workflows.inspect import inspect as inspect
 from .workflows.interview import Interview as Interview
 from .workflows.model import Model as Model

@@ -67,9 +67,8 @@ def load(
         raise InputError(f"{name} has no classifier.")
 
     if name in _CATALOG or _HUB_ID.fullmatch(name):
-        checkpoint = _checkpoint(name, weights)
-        network, params = _CATALOG[name].port(checkpoint) if name in _CATALOG else dinov2.port(checkpoint)
-        checksum = _checksum(network, sorted(checkpoint.checksums.items()))
+        checkpoint = open_checkpoint(name, weights)
+        network, params, checksum = port(name, checkpoint)
     elif ":" in name:
         network, params = custom.build(name, weights)
         checksum = _checksum(network, [name, *(zlib.crc32(np.asarray(w).tobytes()) for w in jax.tree.leaves(params))])
@@ -79,15 +78,25 @@ def load(
             "or your own as package.module:function."
         )
 
+    backbone = assemble(name, network, params, checksum, layer)
+    head = vgg_classifier.port(checkpoint) if classifier else None
+    return dataclasses.replace(backbone, classifier=jax.device_put(head)).with_precision(precision)
+
+
+def port(name: str, checkpoint: Checkpoint) -> tuple[Network, Params, str]:
+    """The network, its parameters, and their checksum."""
+    network, params = _CATALOG[name].port(checkpoint) if name in _CATALOG else dinov2.port(checkpoint)
+    return network, params, _checksum(network, sorted(checkpoint.checksums.items()))
+
+
+def assemble(name: str, network: Network, params: Params, checksum: str, layer: str | None = None) -> Backbone:
     layer = layer or network.default_layer
     describe_layer(name, network, layer)
-    head = vgg_classifier.port(checkpoint) if classifier else None
     network = dataclasses.replace(network, precision="float32")
-    backbone = Backbone(jax.device_put(params), jax.device_put(head), network, name, layer, checksum)
-    return backbone.with_precision(precision)
+    return Backbone(jax.device_put(params), None, network, name, layer, checksum)
 
 
-def _checkpoint(name: str, weights: str | os.PathLike[str] | None) -> Checkpoint:
+def open_checkpoint(name: str, weights: str | os.PathLike[str] | None) -> Checkpoint:
     if name in _CATALOG:
         return Checkpoint.from_path(name, weights) if weights else Checkpoint.from_hub(name, _CATALOG[name].repository)
     local = Checkpoint.from_path(name, weights) if weights else None

@@ -68,11 +68,14 @@ class Checkpoint:
     def __contains__(self, key: str) -> bool:
         return key in self._keys
 
+    def stored(self, key: str) -> np.ndarray:
+        return self._file.get_tensor(self._keys[key])
+
     def tensor(self, key: str, *shape: int | None) -> np.ndarray:
         """A tensor as float32, which must have this shape. `None` stands for any length."""
         if key not in self:
             raise self.fault(f"it has no tensor {key}")
-        tensor = self._file.get_tensor(self._keys[key]).astype(np.float32, copy=False)
+        tensor = self.stored(key).astype(np.float32, copy=False)
         if tensor.ndim != len(shape) or any(
             want not in (None, got) for want, got in zip(shape, tensor.shape, strict=True)
         ):

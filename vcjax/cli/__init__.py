@@ -19,6 +19,7 @@ _COMMANDS = (
     "revert",
     "detect",
     "evaluate",
+    "export",
     "ask",
     "occlude",
     "inspect",

@@ -1,6 +1,7 @@
 """Score a model on labelled photos: AP for each part, IoU for masks and PCK for points, and last mAP."""
 
 import argparse
+from pathlib import Path
 
 from vcjax.cli import flags, printing, runtime
 
@@ -12,5 +13,6 @@ def run(args: argparse.Namespace) -> None:
     from vcjax.workflows.evaluate import evaluate
 
     scores = evaluate(args.data, args.workdir, flags.overrides(args))
-    printing.print_report(args.workdir)
+    if Path(args.workdir).expanduser().is_dir():
+        printing.print_report(args.workdir)
     printing.print_scores(scores)

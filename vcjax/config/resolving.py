@@ -51,7 +51,7 @@ class Config:
         return self.extra[catalog.section(self.method)]
 
 
-_PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir", "data.unlabelled")
+PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir", "data.unlabelled")
 _SECTIONS = {name: kind for name, kind in typing.get_type_hints(Config).items() if dataclasses.is_dataclass(kind)}
 
 
@@ -72,7 +72,7 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
         close = difflib.get_close_matches(field, [*fields, "seed", "method"], n=1)
         raise InputError(f"There is no config field {field!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
 
-    for field in _PATHS:  # A workdir is opened from other folders too.
+    for field in PATHS:  # A workdir is opened from other folders too.
         if (path := convert(field, values.get(field), str)) and not path.startswith("tfds:"):
             values[field] = Path(path).expanduser().absolute()
 

@@ -30,6 +30,7 @@ FORMAT_VERSION = 2
 
 Description = dict[str, Any]
 
+PATCHES = "patches.jpg"
 _ARRAYS = "arrays.safetensors"
 
 
@@ -50,10 +51,13 @@ def save(folder: Path, config: Config, expert: Expert, params: Params, **notes: 
 
 
 def describe(folder: Path) -> Description:
+    return migrated(json.loads((folder / "model.json").read_bytes()), folder)
+
+
+def migrated(stored: Description, where: Path) -> Description:
     """A model's description, in today's format. An asked model of format 1 lacks what only its answers can tell."""
-    stored = json.loads((folder / "model.json").read_bytes())
     if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"The model in {folder} has format {stored['format_version']}, which needs a newer vcjax.")
+        raise InputError(f"The model in {where} has format {stored['format_version']}, which needs a newer vcjax.")
     if stored["format_version"] > 1:
         return stored
     if "parts" not in stored:

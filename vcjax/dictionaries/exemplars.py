@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
 from vcjax.concepts import Dictionary
+from vcjax.detection import storage
 from vcjax.dictionaries import patches, ranking, responses
 from vcjax.dictionaries.sampling import spread
 from vcjax.features.extractor import Extractor
@@ -16,7 +18,7 @@ from vcjax.geometry import Lattice
 
 Patches = UInt8[np.ndarray, "concepts patches side side 3"]
 
-FILE = "patches.jpg"
+FILE = storage.PATCHES
 _PER_CONCEPT = 3
 _SIDE = 48
 _WIDEST_FIELD = 100  # A deep cell sees much of the photo, but describes what is near it.
@@ -42,7 +44,7 @@ def save(folder: Path, exemplars: Patches) -> None:
     Image.fromarray(grid.reshape(len(grid) * _SIDE, -1, 3)).save(folder / FILE, quality=85)
 
 
-def load(folder: Path) -> Patches:
-    with Image.open(folder / FILE) as sheet:
+def load(file: IO[bytes]) -> Patches:
+    with Image.open(file) as sheet:
         grid = np.asarray(sheet).reshape(-1, _SIDE, 16 * _PER_CONCEPT, _SIDE, 3)
     return grid.swapaxes(1, 2).reshape(-1, _PER_CONCEPT, _SIDE, _SIDE, 3)

@@ -13,11 +13,15 @@ from vcjax.store import files
 
 
 def save(path: Path, tree: dict[str, Any], description: Any = None) -> None:
+    with files.replacing(path) as file:
+        file.write(encode(tree, description))
+
+
+def encode(tree: dict[str, Any], description: Any) -> bytes:
     leaves, structure = jax.tree.flatten(tree)
     tensors = {str(index): np.asarray(leaf, order="C") for index, leaf in enumerate(leaves)}
     header = {"vcjax": json.dumps([description, jax.tree.unflatten(structure, tensors)], allow_nan=False)}
-    with files.replacing(path) as file:
-        file.write(safetensors.numpy.save(tensors, header))
+    return safetensors.numpy.save(tensors, header)
 
 
 def load(path: Path) -> tuple[dict[str, Any], Any]:

@@ -1,5 +1,6 @@
 """`vcjax evaluate`."""
 
+import contextlib
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     """Scores the workdir's model on labelled photos, and adds the result to its report, beside those on other data.
 
     The arguments are those of `detect`. A labelled part that the model does not know scores 0.
+    A file from `export` has no report.
     """
     home = Workdir(workdir)
     opened = open_detector(home, config)
@@ -42,11 +44,14 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     for warning in warnings:
         log.warning("%s", warning)
 
-    with home.writing():
+    has_report = home.path.is_dir()
+    with home.writing() if has_report else contextlib.nullcontext():
         announce_device()
-        found = _detect_and_explain(detector, examples)
+        found = _detect_and_explain(detector, examples) if has_report else photos.detect(detector, examples)
         rankings = evaluation.rank(examples, found, [*detector.parts, *unknown])
         scores = evaluation.summarise(examples, found, rankings, detector.threshold)
+        if not has_report:
+            return scores
         section = page.Section(f"Evaluation on {dataset.source}")
         section.metrics["data"] = dataset.source
         for warning in warnings:

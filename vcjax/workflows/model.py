@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def load(workdir: PathLike, config: Overrides = None) -> "Model":
-    """Opens the model that `train` or `ask` left in a workdir. `config` may set `scale` and `backbone.weights`."""
+    """Opens the model in a workdir, or in a file from `export`. `config` may set `scale` and the backbone's weights."""
     return Model(open_detector(Workdir(workdir), config))
 
 

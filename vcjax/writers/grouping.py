@@ -40,8 +40,9 @@ def by_object(detections: Sequence[Detection], parts: Mapping[str, Part]) -> lis
             groups.setdefault(detection.object_id, Group(kind, [], detection.object_box)).members.append(detection)
     boxed = list(groups.values())
     for detection in (detection for detection in detections if not detection.object_box):
-        kind, place = parts[detection.part].object, np.array(shapes.centre(detection.box))
-        near = [group for group in boxed if kind in ("", group.kind)] or [groups.setdefault(kind, Group(kind, []))]
+        part, place = parts[detection.part], np.array(shapes.centre(detection.box))
+        near = [group for group in boxed if not part.object or group.kind in part.kinds]
+        near = near or [groups.setdefault(part.object, Group(part.object, []))]
         apart = [np.linalg.norm(place - shapes.centre(group.box or detection.box)) for group in near]
         near[np.argmin(apart)].members.append(detection)
     return [dataclasses.replace(g, members=sorted(g.members, key=lambda d: -d.score)) for g in groups.values()]

@@ -28,8 +28,8 @@ def _skeletons(job: Job) -> dict[str, Skeleton]:
     """For each kind of object, DATA's category and its order of points, which scoring needs; or else the model's."""
     kinds: dict[str, list[str]] = {}
     for part in job.parts.values():
-        if part.form == "point":
-            kinds.setdefault(part.object, []).append(part.name)
+        for kind in part.kinds if part.form == "point" else ():
+            kinds.setdefault(kind, []).append(part.name)
     theirs, skeletons = job.dataset.skeletons, dict[str, Skeleton]()
     for kind, names in kinds.items():
         alike = (skeleton for skeleton in theirs.values() if set(names) & set(skeleton.keypoints))
@@ -41,7 +41,7 @@ def _skeletons(job: Job) -> dict[str, Skeleton]:
 def _entries(found: Found, job: Job, skeletons: Mapping[str, Skeleton]) -> Iterator[Result]:
     for group in grouping.by_object([detection for detection in found.detections if detection.point], job.parts):
         first, points = group.members[0], group.points
-        skeleton = job.dataset.skeletons.get(group.kind) or skeletons[job.parts[first.part].object]
+        skeleton = skeletons.get(group.kind) or skeletons[job.parts[first.part].object]
         rows = [(*(own.point or ()), own.score) if (own := points.get(n)) else (0, 0, 0) for n in skeleton.keypoints]
         yield {
             "image_id": found.example.id,

@@ -1,0 +1,111 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import vcjax
+from tests.backbones.tiny import write_tiny_dinov2
+from tests.stored import make
+from vcjax.store import model_file
+
+STORED = make.HERE / "format-1"
+WEIGHTS = {"backbone.weights": make.WEIGHTS}
+
+WITHOUT_VCJAX = """
+import sys
+sys.modules["vcjax"] = sys.modules["flax"] = None
+import jax, numpy as np
+function = jax.export.deserialize(bytearray(open("function", "rb").read()))
+np.savez("found.npz", **function.call(np.load("photos.npy")))
+"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """A model whose workdir and weights are gone."""
+    folder = tmp_path_factory.mktemp("export")
+    weights = shutil.copytree(make.WEIGHTS, folder / "weights")
+    vcjax.export(STORED / "voting", folder / "model.vcjax", {"backbone.weights": weights})
+    shutil.rmtree(weights)
+    return folder / "model.vcjax"
+
+
+def test_a_file_detects_and_explains_as_its_workdir_does_and_names_no_path(exported):
+    model, original = vcjax.load(exported), vcjax.load(STORED / "voting", WEIGHTS)
+    found = model.explain(make.PHOTO)
+    assert found and found == original.explain(make.PHOTO) and model.threshold == original.threshold
+    np.testing.assert_array_equal(model._opened.patches, original._opened.patches)
+    assert str(exported.parent).encode() not in exported.read_bytes()
+
+
+def test_a_model_of_answers_travels_with_its_settings_and_exports_again(tmp_path):
+    vcjax.export(STORED / "two_parts", tmp_path / "a", WEIGHTS | {"backbone.precision": "int8"})
+    vcjax.export(tmp_path / "a", tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert {expert.backbone.precision for expert in vcjax.load(tmp_path / "b").detector.experts} == {"int8"}
+    found = vcjax.detect(make.PHOTO, tmp_path / "b", {"backbone.precision": "float32"})
+    assert found == vcjax.detect(make.PHOTO, STORED / "two_parts", WEIGHTS)
+
+
+def test_commands_take_the_file_for_a_workdir_or_leave_it_alone(command, exported, vehicles_data, tmp_path):
+    before = exported.read_bytes()
+    status, output, _ = command("evaluate", vehicles_data, "--workdir", exported)
+    assert status == 0 and output.splitlines()[-1].startswith("mAP ") and "Report" not in output
+    for arguments in (
+        ("train", vehicles_data),
+        ("export", "--out", exported),
+        ("detect", make.PHOTO, "--out", exported),
+    ):
+        status, _, messages = command(*arguments, "--workdir", exported)
+        assert status == 2 and exported.name in messages
+    assert exported.read_bytes() == before and [*exported.parent.iterdir()] == [exported]
+
+
+def test_a_cut_off_or_altered_file_is_refused_by_name(exported, tmp_path):
+    content, path = exported.read_bytes(), tmp_path / "damaged.vcjax"
+    places = [0, 9, 50, 100, 400, *np.random.default_rng(0).integers(len(content), size=20), len(content) - 1]
+    altered = [content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :] for at in places]
+    for damaged in (*altered, *(content[:at] for at in places), content + b"\n"):
+        path.write_bytes(damaged)
+        with pytest.raises(vcjax.InputError, match=r"damaged\.vcjax"):
+            vcjax.load(path)
+
+
+def test_a_newer_format_and_a_method_that_is_code_are_refused(exported, tmp_path, monkeypatch):
+    tree, description = model_file.load(exported)
+    del description["sha256"], description["vcjax_model"]
+    model_file.save(tmp_path / "a", tree, description | {"config": description["config"] | {"method": "this:Method"}})
+    with pytest.raises(vcjax.InputError, match="needs the code of this:Method"):
+        vcjax.load(tmp_path / "a")
+    assert "this" not in sys.modules
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 99)
+        model_file.save(tmp_path / "a", tree, description)
+    with pytest.raises(vcjax.InputError, match="newer vcjax"):
+        vcjax.load(tmp_path / "a")
+
+
+def test_other_weights_and_other_files_are_left_alone(tmp_path):
+    other = write_tiny_dinov2(tmp_path / "other", width=16, depth=1, seed=1)
+    with pytest.raises(vcjax.InputError, match="trained on other"):
+        vcjax.export(STORED / "voting", tmp_path / "a", {"backbone.weights": other})
+    for size in (None, (64, 64)):
+        with pytest.raises(vcjax.InputError, match="is kept"):
+            vcjax.export(STORED / "voting", other / "model.safetensors", WEIGHTS, stablehlo=size)
+    assert [*tmp_path.iterdir()] == [other]
+
+
+def test_stablehlo_runs_where_vcjax_cannot_be_imported(command, exported, tmp_path):
+    photo = np.asarray(Image.open(make.PHOTO))
+    np.save(tmp_path / "photos.npy", [photo[:, ::-1], photo])
+    size = ",".join(map(str, photo.shape[:2]))
+    assert command("export", "--workdir", exported, "--out", tmp_path / "function", "--stablehlo", size)[0] == 0
+    subprocess.run([sys.executable, "-c", WITHOUT_VCJAX], cwd=tmp_path, check=True)
+    model, found = vcjax.load(exported), np.load(tmp_path / "found.npz")
+    best = model.detect(photo)[0]
+    assert model.parts[found["parts"][1, 0]] == best.part
+    assert found["scores"][1, 0] == pytest.approx(best.score, abs=0.02)
+    np.testing.assert_allclose(found["boxes"][1, 0], best.box, atol=2)
