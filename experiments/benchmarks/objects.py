@@ -65,7 +65,8 @@ def measure_pairs(model: vcjax.Model, pairs: Sequence[Example]) -> list[float]:
         found.append(model.detect(pair.photo.read(), min_score=0))
         seconds.append(time.perf_counter() - before)
     cpu = (time.process_time() - start) / len(pairs)
-    precision = evaluation.summarise(pairs, evaluation.rank(pairs, found, model.parts)).mean_average_precision
+    rankings = evaluation.rank(pairs, found, model.parts).values()
+    precision = np.mean([ranking.average_precision for ranking in rankings if ranking.total])
     shown = [[d for d in own if d.score >= model.threshold] for own in found]
     right = [verdict for pair, own in zip(pairs, shown, strict=True) for verdict in with_their_own(pair, own)]
     two = [len({d.object_id for d in own}) == 2 for own in shown]

@@ -8,14 +8,15 @@ import numpy as np
 from vcjax.data import Photo
 from vcjax.detection.gaze import Gaze
 from vcjax.detection.instances import Instances
+from vcjax.detection.objects import SAME_OBJECT
 from vcjax.features.views import View
 from vcjax.geometry import boxes as box_ops
 
 # Gives the instances of each view, in its photo's pixels and with probabilities for scores.
 Find = Callable[[Sequence[View]], list[Instances]]
 
+_OWN_SIDE = 352  # The side that stands for a scene model's own resolution, so that it searches both ways from there.
 _MOST_OBJECTS = 8
-_SAME_OBJECT = 0.3  # The IoU of two votes.
 _WEAKEST_PEAK = 0.05
 _WEAKEST_OBJECT = 0.15  # In parts that are certain and wholly in view.
 _WEAKEST_FURTHER_OBJECT = 1.0
@@ -45,11 +46,19 @@ class ObjectVotes(NamedTuple):
 
 def search(find: Find, photos: Sequence[Photo], gaze: Gaze) -> list[list[View]]:
     """The views in which to detect each photo's parts. A photo with no object has none."""
-    sides, resolution = gaze.search, gaze.size
-    pyramids = [[View.of(photo, None, side) for side in sides] for photo in photos]
+    sides, resolution = sorted(gaze.search), gaze.size
+    if gaze.shape == "scene":
+        return [[gaze.view(photo, None, side * resolution / _OWN_SIDE) for side in sides] for photo in photos]
     if not gaze.cropped:
-        return pyramids
-    found = _find_in_groups(find, pyramids)
+        return [[gaze.view(photo, None, side) for side in sides] for photo in photos]
+
+    found: list[list[Instances]] = [[] for _ in photos]
+    for side in sides:
+        wanted = [
+            [gaze.view(p, None, side)] * (not _is_full(p, own, resolution / side))
+            for p, own in zip(photos, found, strict=True)
+        ]
+        found = [own + more for own, more in zip(found, _find_in_groups(find, wanted), strict=True)]
     if any(peaks.objects is None for own in found for peaks in own):
         return [
             [View.of(photo, None, _average_best_side(own, sides))] for photo, own in zip(photos, found, strict=True)
@@ -57,17 +66,35 @@ def search(find: Find, photos: Sequence[Photo], gaze: Gaze) -> list[list[View]]:
 
     # The pyramid is coarse, and may not reach a small object's scale. A look at about the right one corrects the box.
     closer = [
-        [_crop(views[0].photo, box, resolution, _MARGIN) for box in agreed_objects(ObjectVotes.of(own))]
-        for views, own in zip(pyramids, found, strict=True)
+        [_crop(photo, box, resolution, _MARGIN) for box in agreed_objects(ObjectVotes.of(own))]
+        for photo, own in zip(photos, found, strict=True)
     ]
     return [
         [
             _crop(view.photo, box, resolution)
             for view, peaks in zip(views, own, strict=True)
-            for box in agreed_objects(ObjectVotes.of([peaks]))[:1]
+            for box in _filling(view, agreed_objects(ObjectVotes.of([peaks])))
         ]
         for views, own in zip(closer, _find_in_groups(find, closer), strict=True)
     ]
+
+
+def _is_full(photo: Photo, found: Sequence[Instances], share: float) -> bool:
+    """Whether several objects leave no room for another, whose side is that `share` of the photo's short side.
+
+    One object proves nothing: a small one, seen too coarsely, is taken for large.
+    """
+    if not found or found[0].objects is None or len(boxes := agreed_objects(ObjectVotes.of(found))) < 2:
+        return False
+    side = min(share, 1) * min(photo.width, photo.height)
+    along = (np.linspace(side / 2, length - side / 2, int(3 * length / side)) for length in (photo.width, photo.height))
+    squares = box_ops.around(np.stack(np.meshgrid(*along), axis=-1).reshape(-1, 2), side)
+    return bool(box_ops.intersection(squares, np.array(boxes)).sum(-1).min() > side**2 / 4)
+
+
+def _filling(view: View, boxes: list[np.ndarray]) -> list[np.ndarray]:
+    """The one, if any, that a view was cropped for. Its neighbours may show too, and more strongly."""
+    return sorted(boxes, key=lambda box: -box_ops.iou(box[None], np.array([view.crop]))[0, 0])[:1]
 
 
 def agreed_objects(votes: ObjectVotes) -> list[np.ndarray]:
@@ -75,7 +102,7 @@ def agreed_objects(votes: ObjectVotes) -> list[np.ndarray]:
     overlaps, left = box_ops.iou(votes.objects, votes.objects), votes.weights
     agreed: list[np.ndarray] = []
     while left.any() and len(agreed) < _MOST_OBJECTS:
-        weights = left * (overlaps[np.argmax(left * (overlaps @ left))] > _SAME_OBJECT)
+        weights = left * (overlaps[np.argmax(left * (overlaps @ left))] > SAME_OBJECT)
         if weights.sum() < (_WEAKEST_FURTHER_OBJECT if agreed else _WEAKEST_OBJECT):
             break
         # The level that found most is nearest to the trained scale, and judges sizes best.
