@@ -1,6 +1,6 @@
 """Fine-tune a COCO-pretrained DETR on one COCO file, within a budget of CPU time, and write COCO results for others.
 
-This is a peer that vcjax is compared with, so it shares no code with vcjax. docs/peers.md gives its environment and
+This is a peer that vcjax is compared with, so it shares no code with vcjax. docs/detr.md gives its environment and
 the commands.
 """
 

@@ -23,3 +23,11 @@ def test_order_survives_perfect_separation_and_extreme_scores():
     calibration = Calibration.fit([Ranking(scores, scores > 9, 10), Ranking(np.zeros(0), np.zeros(0, bool), 0)])
     for part in range(2):
         assert np.all(np.diff(calibration(part, np.arange(-100.0, 100))) > 0)
+
+
+def test_doubt_scales_probabilities_and_at_its_fullest_keeps_them_under_the_threshold():
+    calibration, logits = Calibration(np.ones(1), np.zeros(1), threshold=0.4), np.linspace(-12, 12, 25)
+    np.testing.assert_array_equal(calibration.doubted(logits, np.zeros(25)), logits)
+    for doubt, factor in [(0.5, 0.55), (1.0, 0.1)]:
+        lowered = scipy.special.expit(calibration.doubted(logits, np.full(25, doubt)))
+        np.testing.assert_allclose(lowered, factor * scipy.special.expit(logits))

@@ -172,3 +172,12 @@ def test_views_that_do_not_fit_in_memory_take_turns(monkeypatch):
 def test_negative_steps_are_refused():
     with pytest.raises(InputError, match=r"learned_votes\.steps"):
         LearnedVotes(steps=-1)
+
+
+def test_a_view_is_doubted_only_if_nothing_in_it_is_like_the_parts(params):
+    hidden, gone = (scene(100, hide=hide).read() for hide in (np.s_[:, 3:], np.s_[:, :]))
+    maps = predict(params, DICTIONARY, feature_map(scene(100).read(), hidden, gone))
+    assert maps.doubt.tolist() == [0, 0, 1]
+    padded = FeatureMap(feature_map(gone).values.copy(), np.indices((1, *SHAPE))[1] < 2, LATTICE)
+    padded.values[0, 2:] = PATTERNS[15]
+    assert predict(params, DICTIONARY, padded).doubt == 1, "padding is no evidence"

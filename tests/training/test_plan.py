@@ -52,3 +52,16 @@ def test_a_mirrored_view_swaps_twins_and_knows_nothing_of_a_lone_side(tiny_weigh
     assert (plain.parts.tolist(), plain.labelled.tolist()) == ([0, 2], [True, True, True])
     assert (mirrored.parts.tolist(), mirrored.labelled.tolist()) == ([1], [True, True, False])
     assert mirrored.boxes[0, 0] > 16 * mirrored.shape[1] / 2
+
+
+def test_a_part_knows_every_kind_of_its_object_and_whether_one_has_several():
+    def vehicle(shade, kind, *names):
+        own = example(shade, *names)
+        parts = tuple(dataclasses.replace(part, instance=0) for part in own.parts)
+        return dataclasses.replace(own, parts=parts, objects=(Label(kind, (0, 0, 320, 224), instance=0),))
+
+    examples = [vehicle(shade, "car", "wheel", "wheel", "hood") for shade in range(8)]
+    examples += [vehicle(8, "unicycle", "wheel", "saddle"), example(9, "sign")]
+    plan = Plan.make(dataset(examples, "wheel", "hood", "saddle", "sign"), TrainOptions(holdout=0))
+    assert plan.kinds == {"wheel": ["car", "unicycle"], "hood": ["car"], "saddle": ["unicycle"], "sign": [""]}
+    assert plan.single_parts == {"hood"}

@@ -17,6 +17,7 @@ from vcjax.detection.evaluation import Ranking
 _SLOPE_DEVIATION = 0.4
 _INTERCEPT_DEVIATION = 1.0
 _WIDE = 4.0
+_OF_THRESHOLD_IN_DOUBT = 0.25
 _FAR = 20  # Log-odds beyond which the curve flattens more gently, or float64 would round distinct scores to 0 or 1.
 
 
@@ -37,6 +38,16 @@ class Calibration:
     def logits(self, parts: Any, scores: Any) -> Any:
         xp = scores.__array_namespace__()
         return xp.asarray(self.slopes)[parts] * scores + xp.asarray(self.intercepts)[parts]
+
+    def doubted(self, logits: Any, doubt: Any) -> Any:
+        """Scales the probabilities down, so far at a doubt of 1 that none reaches the threshold.
+
+        It goes no further, since an object that is almost wholly hidden is doubted too, and AP still needs its parts.
+        """
+        xp = logits.__array_namespace__()
+        kept = 1 - doubt * (1 - _OF_THRESHOLD_IN_DOUBT * self.threshold)
+        lowered = xp.log(kept) - xp.logaddexp(-logits, xp.log(xp.maximum(1 - kept, 1e-30)))
+        return xp.where(doubt > 0, lowered, logits)
 
     def raw(self, probability: float) -> Float[Any, " parts"]:
         """The raw score at which each part has a probability."""

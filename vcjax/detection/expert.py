@@ -59,6 +59,8 @@ class Expert:
             hidden = xp.maximum(hidden, paint.painted_share(pixels, boxes) * paintable[found.parts])
         objects, frames = (None if own is None else view.to_photo(own) for own in (found.objects, found.mask_boxes))
         scores = self.calibration.logits(found.parts, found.scores)
+        if found.doubt is not None:
+            scores = self.calibration.doubted(scores, found.doubt)
         return dataclasses.replace(
-            found, boxes=boxes, scores=scores, occlusion=hidden, objects=objects, mask_boxes=frames
+            found, boxes=boxes, scores=scores, occlusion=hidden, objects=objects, mask_boxes=frames, doubt=None
         )

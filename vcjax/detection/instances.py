@@ -57,6 +57,7 @@ class Instances:
         positions: The (row, column) of each peak in its method's maps. Only a view's own instances have them.
         unexplained: The share of each one's whole view that no concept explains.
         object_ids: A number from 1 that the parts of one object share, or 0.
+        doubt: How sure it is that each one's view shows nothing like the parts. Only a view's own instances have it.
     """
 
     boxes: Float[Any, "*slots 4"]
@@ -70,6 +71,7 @@ class Instances:
     positions: Int[Any, "*slots 2"] | None = None
     unexplained: Float[Any, "*slots"] | None = None
     object_ids: Int[Any, "*slots"] | None = None
+    doubt: Float[Any, "*slots"] | None = None
 
     def __getitem__(self, index: Any) -> "Instances":
         return jax.tree.map(lambda field: field[index], self)

@@ -12,7 +12,7 @@ from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.errors import require_range
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods import head_fitting, occluders
+from vcjax.methods import head_fitting, occluders, presence
 from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, TrainingSet
 from vcjax.voting import levels
 from vcjax.voting.head import CELLS, Head, Votes, finer
@@ -48,6 +48,7 @@ class LearnedVotes(Method):
         params: Params = head_fitting.fit(head_key, training, driver, steps) | {
             "gate": occluders.fit(gate_key, training, driver)
         }
+        params["presence"] = presence.fit(training)
         if not params["sizes"][-1].any():
             params["objectless"] = np.True_  # What counts is that the key is there, which `jit` can see.
         return params
@@ -65,6 +66,7 @@ class LearnedVotes(Method):
             lattice=dataclasses.replace(features.lattice, stride=stride / fine),
             objects=None if "objectless" in params else votes.objects * stride,
             masks=None if votes.covers is None else jnp.where(valid, votes.covers, -jnp.inf),
+            doubt=presence.doubt(params["presence"], features) if "presence" in params else None,
         )
 
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:

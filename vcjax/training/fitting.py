@@ -130,11 +130,19 @@ class Training:
 
     @functools.cached_property
     def _parts(self) -> list[Part]:
-        plan, kinds = self.plan, self.plan.kinds
+        plan, kinds, single = self.plan, self.plan.kinds, self.plan.single_parts
         forms: dict[str, Literal["box", "mask", "point"]] = dict.fromkeys(plan.masked, "mask")
         forms |= dict.fromkeys(plan.points, "point")
         return [
-            Part(name, id, forms.get(name, "box"), kinds.get(name, ""), name in plan.plain_parts)
+            Part(
+                name,
+                id,
+                forms.get(name, "box"),
+                kinds[name][0],
+                name in plan.plain_parts,
+                (*kinds[name][1:],),
+                name in single,
+            )
             for name, id in plan.parts.items()
         ]
 

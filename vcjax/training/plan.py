@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import statistics
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -27,6 +26,7 @@ from vcjax.training.sides import mirrored_names
 _FEWEST_HELD_OUT = 10
 _MOST_PHOTOS_FOR_COLOURS = 30
 _OFTEN = 0.2
+_FEWEST_TO_PROVE_SINGLE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,14 +105,26 @@ class Plan:
         return tuple(name for name, own in self._labels.items() if self.levels and any(label.mask for label in own))
 
     @property
-    def kinds(self) -> dict[str, str]:
-        """The kind of object that each part most often belongs to, where the labels say."""
+    def kinds(self) -> dict[str, list[str]]:
+        """The kinds of object that each part belongs to, the commonest first; or "" where the labels do not say."""
         owners = collections.defaultdict(list)
         for example in self.training:
             for part in labels(example):
                 if part.instance is not None:
                     owners[part.name].append(example.objects[part.instance].name)
-        return {name: statistics.mode(owners[name]) for name in self.parts if name in owners}
+        return {
+            name: [kind for kind, _ in collections.Counter(owners[name] or [""]).most_common()] for name in self.parts
+        }
+
+    @property
+    def single_parts(self) -> set[str]:
+        """The parts of which no object has two. A few objects are no proof of that, unless the part is a keypoint."""
+        counts = collections.defaultdict(list)
+        for example in self.training:
+            for (name, _), count in collections.Counter((p.name, p.instance) for p in labels(example)).items():
+                counts[name].append(count)
+        proven = {*self.points, *(name for name, own in counts.items() if len(own) >= _FEWEST_TO_PROVE_SINGLE)}
+        return {name for name in proven if max(counts[name]) == 1}
 
     @functools.cached_property
     def plain_parts(self) -> set[str]:

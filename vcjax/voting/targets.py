@@ -150,10 +150,14 @@ class Artist:
 
 
 def on_parts(labels: Labels, shape: tuple[int, int]) -> Bool[np.ndarray, "rows columns"]:
-    """The cells that lie well inside a part's box, or next to its centre."""
+    return np.asarray(covered(labels, shape).any(-1))
+
+
+def covered(labels: Labels, shape: tuple[int, int]) -> Bool[np.ndarray, "rows columns boxes"]:
+    """The cells that lie well inside each part's box, or next to its centre."""
     radii = np.maximum(0.4 * box_ops.sizes(labels.boxes) * ~labels.points[:, None], 1)
     offsets = np.moveaxis(np.indices(shape)[::-1] + 0.5, 0, -1)[:, :, None] - box_ops.centers(labels.boxes)
-    return np.any(np.sum((offsets / radii) ** 2, axis=-1) <= 1, axis=-1)
+    return np.sum((offsets / radii) ** 2, axis=-1) <= 1
 
 
 def _spreads(sizes: Float[np.ndarray, "n 2"], points: Bool[np.ndarray, " n"], fine: int) -> Float[np.ndarray, "n 2"]:
