@@ -21,7 +21,7 @@ def test_tiles_are_stitched_with_each_cell_once_and_in_its_place(cells, monkeypa
     monkeypatch.setattr(tiling, "observe", every_so_often)
     image = np.random.default_rng(0).integers(1, 255, (1, 80 * 16, 96 * 16, 3), np.uint8)
     sizes = 16 * np.array([cells])
-    tiled = tiling.observe_in_tiles.__wrapped__(Unzoomed, jnp.asarray(image), sizes, None)
+    tiled = tiling.observe_in_tiles(Unzoomed, jnp.asarray(image), sizes, None)
     whole = every_so_often(None, image, sizes, None)
     for ours, expected in ((tiled, whole), (tiled.overview, whole.overview)):
         np.testing.assert_array_equal(ours.valid, expected.valid)

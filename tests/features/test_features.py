@@ -75,6 +75,18 @@ def test_many_widths_share_few_shapes():
     assert sorted(index for bucket in buckets for index in bucket.indices) == list(range(len(views)))
 
 
+@pytest.mark.parametrize("devices", [1, 4, 8])
+def test_batches_for_accelerators_are_mostly_full(monkeypatch, devices):
+    monkeypatch.setattr(batching.jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(batching.jax, "local_device_count", lambda: devices)
+    widths = np.random.default_rng(0).normal(360, 90, 100).clip(200).astype(int)  # As cars have.
+    views = [View.of(Photo.from_array(np.zeros((224, width), np.uint8))) for width in widths]
+    buckets = batching.buckets(views)
+    assert sorted(index for bucket in buckets for index in bucket.indices) == list(range(100))
+    assert all(bucket.length % devices == 0 and bucket.length >= 4 for bucket in buckets)
+    assert 100 / sum(bucket.length for bucket in buckets) >= 0.8
+
+
 def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
     """A collection in the middle of parsing a header lets another thread start parsing too."""
     cache, key = FeatureCache(tmp_path, 1e6), "0" * 32

@@ -38,10 +38,12 @@ def start_jax(args: argparse.Namespace) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     import jax
 
+    from vcjax.features import programs
     from vcjax.features.cache import compilation_folder
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(compilation_folder()))
+        programs.keep()
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
     explicit = [getattr(args, name, None) for name in ("coordinator", "processes", "process_id")]

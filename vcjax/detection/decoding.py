@@ -1,7 +1,5 @@
 """From any method's maps to instances: peaks, suppression, and each survivor's other outputs."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +8,7 @@ from jaxtyping import Array, Float
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.detection.instances import Instances, Part
+from vcjax.features import programs
 from vcjax.geometry import Lattice, peaks
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Method, Params, PartMaps
@@ -19,7 +18,7 @@ _CELLS_PER_WEAK_PEAK = 16
 _FEWEST_WEAK_PEAKS, _MOST_WEAK_PEAKS = 32, 128
 
 
-@functools.partial(jax.jit, static_argnames=("method", "parts"))
+@programs.kept("method", "parts")
 def decode(
     method: Method,
     parts: tuple[Part, ...],
@@ -34,15 +33,16 @@ def decode(
     """
     maps, occluder = method.predict(params, dictionary, features), method.occlusion(params, dictionary, features)
     cells = features.valid[0].size
-    weak = int(np.clip(cells // _CELLS_PER_WEAK_PEAK, _FEWEST_WEAK_PEAKS, _MOST_WEAK_PEAKS))
-    count = int(np.clip(cells // 2, weak, MOST_PEAKS))
+    most_weak = int(np.clip(cells // _CELLS_PER_WEAK_PEAK, _FEWEST_WEAK_PEAKS, _MOST_WEAK_PEAKS))
+    count = int(np.clip(cells // 2, most_weak, MOST_PEAKS))
     is_point = jnp.array([part.form == "point" for part in parts])
 
     def of_view(view: Array) -> Instances:
+        weak = (features.valid[view].sum() // _CELLS_PER_WEAK_PEAK).clip(_FEWEST_WEAK_PEAKS, _MOST_WEAK_PEAKS)
         scores, positions = jax.lax.map(
             lambda part: _survivors(maps, view, part, floors[part], weak, count, method.overlap), jnp.arange(len(parts))
         )
-        _, best = jax.lax.top_k((scores - floors[:, None]).ravel(), min(scores.size, len(parts) * weak + count))
+        _, best = jax.lax.top_k((scores - floors[:, None]).ravel(), min(scores.size, len(parts) * most_weak + count))
         part, scores, positions = best // count, scores.ravel()[best], positions.reshape(-1, 2)[best]
         at = view, positions[:, 0], positions[:, 1]
         boxes = maps.boxes[(*at, part)]
@@ -66,7 +66,7 @@ def decode(
 
 
 def _survivors(
-    maps: PartMaps, view: Array, part: Array, floor: Array, weak: int, count: int, overlap: float
+    maps: PartMaps, view: Array, part: Array, floor: Array, weak: Array, count: int, overlap: float
 ) -> tuple[Array, Array]:
     scores, positions = peaks.local_maxima(maps.scores[view, :, :, part], count)
     scores = jnp.where((jnp.arange(count) < weak) | (scores > floor), scores, -jnp.inf)

@@ -16,9 +16,13 @@ from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
 from vcjax.detection import tiling
 from vcjax.errors import InputError
+from vcjax.features import programs
 from vcjax.features.sight import Sight, joined, lattice, observe
 from vcjax.features.views import CELL, OBJECT_SIDE, View
 from vcjax.methods.asked import CROPPED_CELLS, UNCROPPED_CELLS
+
+# A method is slow to compile and quick to run, unlike a backbone. So its maps are padded further, to so many cells.
+_DECODED_STEP = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Gaze:
             side = round(self.size * backbone.zoom)
             return _see_both_sides(backbone, images[:, :side, :side], tuple(self.sight.layer.split(",")))
         tiled = self.shape == "scene" and tiling.is_large(backbone, images)
-        return (tiling.observe_in_tiles if tiled else _observe)(backbone, images, sizes, self.sight)
+        return _observe(backbone, images, sizes, self.sight, tiled)
 
 
 def asked_gaze(config: Config, backbone: Backbone, layer: str | None = None) -> Gaze:
@@ -94,7 +98,19 @@ def view_in_cells(photo: Photo, crop: Box | None, cells: int) -> View:
     return View(photo, crop, (height, width), (width / (x1 - x0), height / (y1 - y0)))
 
 
-_observe = jax.jit(observe, static_argnames="sight")
+@programs.kept("sight", "tiled")
+def _observe(backbone: Backbone, images: Array, sizes: Array, sight: Sight, tiled: bool) -> FeatureMap:
+    features = (tiling.observe_in_tiles if tiled else observe)(backbone, images, sizes, sight)
+    step = max(round(_DECODED_STEP * CELL / features.lattice.stride), 1)
+    return _widened(features, *(-(-length // step) * step for length in features.valid.shape[1:]))
+
+
+def _widened(features: FeatureMap, rows: int, columns: int) -> FeatureMap:
+    def widen(maps: Array) -> Array:
+        return jnp.pad(maps, [(0, 0), (0, rows - maps.shape[1]), (0, columns - maps.shape[2]), (0, 0)][: maps.ndim])
+
+    own = jax.tree.map(widen, dataclasses.replace(features, overview=None))
+    return dataclasses.replace(own, overview=features.overview and _widened(features.overview, rows // 2, columns // 2))
 
 
 @functools.partial(jax.jit, static_argnames="layers")

@@ -1,7 +1,6 @@
 """Grouping parts into objects. Each part votes for the box of its object, and parts that agree are one object."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from vcjax.data import Photo
 from vcjax.data.example import Box
 from vcjax.detection.detections import Detection
 from vcjax.detection.instances import Instances, Part
+from vcjax.features import programs
 from vcjax.geometry import boxes as box_ops
 
 UNNAMED = "object"  # The kind of an object that no label named.
@@ -32,7 +32,7 @@ class _Claims(NamedTuple):
     fits: Float[Array, " slots"]
 
 
-@functools.partial(jax.jit, static_argnames="parts")
+@programs.kept("parts")
 def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
     """One photo's instances with `object_ids`, and with the box that each object's parts agree on as `objects`.
 

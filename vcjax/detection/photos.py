@@ -94,7 +94,7 @@ def _groups(decoded: Iterable[tuple[Example, Any]]) -> Iterator[list[tuple[Examp
     for item in decoded:
         group.append(item)
         pixels = sum(example.photo.width * example.photo.height for example, _ in group)
-        if len(group) >= count * _PHOTOS_AT_ONCE.get(jax.default_backend(), 64) or pixels >= count * _PIXELS_AT_ONCE:
+        if len(group) >= count * _PHOTOS_AT_ONCE.get(jax.default_backend(), 256) or pixels >= count * _PIXELS_AT_ONCE:
             yield group
             group = []
     if group:

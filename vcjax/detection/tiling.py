@@ -3,8 +3,6 @@
 The tiles' features are stitched into one map, which is decoded as any other. So no seam doubles a part, or loses one.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, UInt8
@@ -23,7 +21,6 @@ def is_large(backbone: Backbone, images: UInt8[Array, "n height width 3"]) -> bo
     return images.shape[1] * images.shape[2] > _MOST_CELLS_AT_ONCE * (CELL * backbone.zoom) ** 2
 
 
-@functools.partial(jax.jit, static_argnames="sight")
 def observe_in_tiles(
     backbone: Backbone, images: UInt8[Array, "n height width 3"], sizes: Int[Array, "n 2"], sight: Sight
 ) -> FeatureMap:

@@ -16,7 +16,8 @@ from vcjax.features.views import CELL, View
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
 
-_CELLS_PER_ACCELERATOR = 8192
+# A batch for accelerators holds about so many cells, however many share it. A larger one would be mostly blank.
+_CELLS_PER_BATCH = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +41,7 @@ def buckets(views: Sequence[View]) -> list[Bucket]:
         by_size[_padded(view.extent[0]), _padded(view.extent[1])].append(index)
     batches = []
     for size, indices in sorted(by_size.items()):
-        # One view already fills a processor's matrix units, and more would only overflow its cache.
-        each = 1 if jax.default_backend() == "cpu" else max(_CELLS_PER_ACCELERATOR * CELL**2 // math.prod(size), 1)
-        length = each * jax.local_device_count()
+        length = _length(size)
         batches += [Bucket(indices[start : start + length], length, size) for start in range(0, len(indices), length)]
     return batches
 
@@ -70,8 +69,19 @@ def prefetch(load: Callable[[Item], Loaded], items: Iterable[Item]) -> Iterator[
             yield pending.popleft().result()
 
 
+def _length(size: tuple[int, int]) -> int:
+    devices = jax.local_device_count()
+    if jax.default_backend() == "cpu":
+        return devices  # One view already fills a processor's matrix units, and more would only overflow its cache.
+    fitting = 2 ** max(math.floor(math.log2(_CELLS_PER_BATCH * CELL**2 / math.prod(size))), 0)
+    return max(fitting // devices, 1) * devices
+
+
 def _padded(pixels: int) -> int:
-    """Rounds up to 4, 5, 6 or 7 times a power of two cells, which wastes a tenth on average."""
-    cells = pixels // CELL
-    step = 2 ** max(cells.bit_length() - 3, 1)
+    """Rounds up to 4, 5, 6 or 7 times a power of two cells, which wastes a tenth on average.
+
+    Where a batch holds several views the steps are at least 8 cells, so that enough views share a shape to fill it.
+    """
+    cells, alone = pixels // CELL, jax.default_backend() == "cpu" and jax.local_device_count() == 1
+    step = max(2 ** (cells.bit_length() - 3), 2 if alone else 8)
     return -(-cells // step) * step * CELL

@@ -19,6 +19,7 @@ from vcjax.runtime.progress import log
 from vcjax.store import files
 
 _ENTRIES = "[0-9a-f]" * 2 + "/" + "[0-9a-f]" * 32 + ".npz"
+_MOST_TRACED_BYTES = 1e8
 _LEFTOVERS = "[0-9a-f]" * 2 + "/.*vcjax-partial*"
 # NumPy reads a header with `ast`, which in Python 3.11 fails now and then if two threads use it at once.
 _PARSING = threading.Lock()
@@ -41,7 +42,12 @@ def compilation_folder() -> Path:
     return cache_folder() / "compiled"
 
 
+def traced_programs() -> "FeatureCache":
+    return FeatureCache(compilation_folder() / "traced", _MOST_TRACED_BYTES)
+
+
 def clear_compiled() -> None:
+    traced_programs().clear()
     for path in compilation_folder().glob("jit_*-cache"):
         path.unlink(missing_ok=True)
 

@@ -1,6 +1,5 @@
 """Features of views: computed once, cached as float16, and streamed in padded batches."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 import jax
@@ -8,9 +7,10 @@ import numpy as np
 
 from vcjax import backbones
 from vcjax.backbones import Backbone, FeatureMap
+from vcjax.backbones.backbone import Images, Sizes
 from vcjax.config.options import BackboneOptions
 from vcjax.errors import InputError
-from vcjax.features import batching, sight
+from vcjax.features import batching, programs, sight
 from vcjax.features.batching import Bucket
 from vcjax.features.cache import FeatureCache
 from vcjax.features.views import View
@@ -115,8 +115,6 @@ class Extractor:
         return computed
 
 
-@functools.partial(jax.jit, static_argnames="layers")
-def _half_features(
-    backbone: Backbone, images: jax.Array, sizes: jax.Array, layers: tuple[str, ...]
-) -> dict[str, jax.Array]:
+@programs.kept("layers")
+def _half_features(backbone: Backbone, images: Images, sizes: Sizes, layers: tuple[str, ...]) -> dict[str, jax.Array]:
     return sight.joined(backbone, images, sizes, layers)[0]
