@@ -55,6 +55,7 @@ export class Filter {
 const names = new Intl.Collator(undefined, { numeric: true });
 const ORDERS = {
   errors: (a, b) => b.errors - a.errors,
+  fewest: (a, b) => a.errors - b.errors,
   surest: (a, b) => b.surest - a.surest,
   name: (a, b) => names.compare(a.photo.name, b.photo.name),
 };

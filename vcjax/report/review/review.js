@@ -43,7 +43,7 @@ export default function start(root) {
     page = Math.min(Math.max(wanted, 0), last);
     const shown = listed.slice(page * PAGE, (page + 1) * PAGE);
     find("cards").replaceChildren(...shown.map(card));
-    const range = `${page * PAGE + 1} to ${page * PAGE + shown.length} of ${count(listed.length, "photo")}`;
+    const range = `${[1, shown.length].map((place) => (page * PAGE + place).toLocaleString("en")).join(" to ")} of ${count(listed.length, "photo")}`;
     for (const { children: [words, previous, next] } of all("pager")) {
       words.textContent = shown.length ? range : "No photo has such a mark.";
       [previous.ariaDisabled, next.ariaDisabled] = [page === 0, page === last];

@@ -1,4 +1,7 @@
 // A section's state. It lives in the page's address, so Back, a reload and a copied link all find it again.
+const MOST_WRITES_A_SECOND = 6; // Browsers ration changes to the history.
+let recentWrites = 0;
+
 export class Memory {
   /**
    * `defaults` names the fields, which are strings. `render` is given the state, and the one before it.
@@ -32,10 +35,12 @@ export class Memory {
     const state = { ...this.state };
     for (const [name, value] of Object.entries(changes)) state[name] = `${value}`;
     clearTimeout(this.writing);
-    if (step) this.#write(this.state, "replaceState");
+    if (step && this.writing) this.#write(this.state, "replaceState");
+    this.writing = null;
     if (!this.#show(state)) return;
     if (step) this.#write(state, "pushState");
-    else this.writing = setTimeout(() => this.#write(this.state, "replaceState"), 150); // Browsers ration these calls.
+    else if (recentWrites < MOST_WRITES_A_SECOND) this.#write(state, "replaceState");
+    else this.writing = setTimeout(() => this.#write(this.state, "replaceState"), 150);
   }
 
   #show(state) {
@@ -57,5 +62,7 @@ export class Memory {
       else saved.set(`${this.root.id}.${name}`, value);
     }
     history[method]({ scrollY }, "", `${location.href.split("#")[0]}#${saved}`);
+    recentWrites++;
+    setTimeout(() => recentWrites--, 1000);
   }
 }
