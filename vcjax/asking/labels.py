@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from vcjax.asking import export
 from vcjax.asking.answers import Answer
 from vcjax.asking.pool import make_pool, with_answered
+from vcjax.config.options import TrainOptions
 from vcjax.data.example import Dataset, Example, Label
-from vcjax.features.views import View
+from vcjax.features import framing
+from vcjax.features.views import OBJECT_SIDE, View
 
 
 def from_answers(dataset: Dataset, answers: Mapping[str, Sequence[Answer]]) -> Dataset:
@@ -25,6 +27,21 @@ def from_answers(dataset: Dataset, answers: Mapping[str, Sequence[Answer]]) -> D
     drawn = {label.name for example in examples for label in example.parts}
     parts = {part: number for number, part in enumerate(answers, 1) if part in drawn}
     return Dataset(dataset.source, "answers", examples, parts)
+
+
+def as_objects(dataset: Dataset, options: TrainOptions) -> tuple[Dataset, TrainOptions]:
+    """The same labels, to be learned object by object as they were asked, unless a photo is clearly a whole scene."""
+    resolution = options.resolution or framing.choose_resolution(dataset.examples)
+    if resolution > OBJECT_SIDE and not any(example.objects for example in dataset.examples):
+        return dataset, options
+
+    def framed(example: Example) -> Example:
+        whole = Label("object", (0, 0, example.photo.width, example.photo.height), instance=0)
+        parts = tuple(dataclasses.replace(part, instance=0) for part in example.parts)
+        return example if example.objects else dataclasses.replace(example, parts=parts, objects=(whole,))
+
+    examples = tuple(map(framed, dataset.examples))
+    return dataclasses.replace(dataset, examples=examples), dataclasses.replace(options, resolution=resolution)
 
 
 def _labelled(example: Example, said: Sequence[tuple[str, Answer]]) -> Example:

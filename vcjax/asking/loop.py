@@ -16,8 +16,10 @@ from vcjax.errors import InputError
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Params
 from vcjax.store import files
+from vcjax.training import guessing
 
 MAX_BOXES = 100
+_MOST_LEFT_OUT = 20
 _FAR = 1e6  # Pixels. No photo reaches so far.
 
 
@@ -171,6 +173,15 @@ class QuestionLoop:
         self._before_change()
         self._store.add(self.part, answer, revision=question.revision)
         self._after_change()
+
+    def _agreement(self) -> float:
+        """How well the learner predicts each of the last answers from the others."""
+        lessons, pairs = self._learn(self.history()).lessons, []
+        for index, answer in list(lessons.items())[-_MOST_LEFT_OUT:]:
+            others = {other: lesson for other, lesson in lessons.items() if other != index}
+            if any(lesson.boxes for lesson in others.values()):
+                pairs.append((self._learner.fit(others)[1].believed(index).tolist(), answer.boxes))
+        return guessing.agreement(pairs)
 
     def _before_change(self) -> None:
         """A hook, called before the answers change."""

@@ -3,17 +3,19 @@
 When the questions end, the default method is fitted to all parts' answers, as one more stage that supersedes those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vcjax.asking import answers
 from vcjax.asking.answers import AnswerStore, History, Kind
+from vcjax.data.example import Box
 from vcjax.detection import storage
 from vcjax.detection.storage import Description
 from vcjax.methods.catalog import ASKED
 from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.store.workdir import Workdir
+from vcjax.training.guessing import Advice
 
 FITTED = "asked-model"
 
@@ -38,6 +40,18 @@ def current(workdir: Workdir, store: AnswerStore, part: str) -> Description | No
     return (
         stored if stored and stored["inputs"] == inputs_of(store.history(part).revision, store.origin(part)) else None
     )
+
+
+def advice(workdir: Workdir, store: AnswerStore, parts: Iterable[str]) -> dict[str, Advice]:
+    """What the saved quick models make of their pools."""
+    advice = {}
+    for part in parts:
+        if (stored := current(workdir, store, part)) and stored["predictions"]:
+            boxes: dict[str, list[Box]] = {}
+            for key, own in stored["predictions"].items():
+                boxes.setdefault(key.partition("_")[0], []).extend(own)
+            advice[part] = Advice(boxes, stored.get("agreement", 0))
+    return advice
 
 
 def models(workdir: Workdir) -> list[tuple[Path, Description]]:

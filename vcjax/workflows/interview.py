@@ -144,10 +144,13 @@ class Interview(QuestionLoop):
             self._workdir.discard(name)
             return
         inputs = storage.inputs_of(history.revision, self._store.origin(self.part))
+        agreement = self._agreement() if describe and self._config.method not in ASKED else 0
         expert = catalog.make_expert(self._quick, self._extractor, model, storage.photos_of(history))
 
         def write(folder: Path) -> None:
-            experts.save(folder, self._quick, expert, model, inputs=inputs, predictions=predictions)
+            experts.save(
+                folder, self._quick, expert, model, inputs=inputs, predictions=predictions, agreement=agreement
+            )
             if describe:
                 describe(folder)
 
@@ -167,8 +170,11 @@ class Interview(QuestionLoop):
         pool = [
             dataclasses.replace(e, objects=() if config.scale.search else e.objects) for e in self._dataset.examples
         ]
-        plan = Plan.make(dataset, config.train, config.detection_method)
-        training, dictionary = learning.prepare(home, "asked-", config, plan, pool + read_unlabelled(config.data))
+        dataset, options = (dataset, config.train) if config.scale.search else labels.as_objects(dataset, config.train)
+        plan, advice = Plan.make(dataset, options, config.detection_method), storage.advice(home, store, dataset.parts)
+        training, dictionary = learning.prepare(
+            home, "asked-", config, plan, pool + read_unlabelled(config.data), advice
+        )
         inputs = {part: storage.inputs_of(store.history(part).revision, store.origin(part)) for part in dataset.parts}
 
         def build(driver: Driver) -> Callable[[Path], None]:

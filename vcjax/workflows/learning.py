@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +25,20 @@ from vcjax.training.plan import Plan
 _GUESSES = "guesses.json"
 
 
-def prepare(home: Workdir, prefix: str, config: Config, plan: Plan, pool: Sequence[Example]) -> tuple[Training, Path]:
+def prepare(
+    home: Workdir,
+    prefix: str,
+    config: Config,
+    plan: Plan,
+    pool: Sequence[Example],
+    advice: Mapping[str, guessing.Advice] | None = None,
+) -> tuple[Training, Path]:
     """Builds the stages before the model's, whose names start with `prefix`. The folder is the dictionary's."""
     extractor = Extractor.load(backbone_options(config.backbone, config.concepts), config.detection_method.layers)
     training = Training(config, plan, plan.extractor(extractor))
     log.info("Working at a short side of %d pixels.", plan.resolution)
     if pool := guessing.sample(pool, plan):
-        training = dataclasses.replace(training, guessed=_guessed(home, prefix, training, pool))
+        training = dataclasses.replace(training, guessed=_guessed(home, prefix, training, pool, advice or {}))
         log.info(
             "%d of %d unlabelled photos clearly show a part, and are learned from.", len(training.guessed), len(pool)
         )
@@ -67,16 +74,20 @@ def model_writer(
     return write
 
 
-def _guessed(home: Workdir, prefix: str, first: Training, pool: Sequence[Example]) -> list[Example]:
+def _guessed(
+    home: Workdir, prefix: str, first: Training, pool: Sequence[Example], advice: Mapping[str, guessing.Advice]
+) -> list[Example]:
     dictionary = home.stage(f"{prefix}first-dictionary", first.dictionary_fingerprint, first.build_dictionary)
 
     def build(driver: Driver) -> Callable[[Path], None]:
         expert, _, trial = first.learn(dictionary, driver)
-        guesses = guessing.guess(expert, trial, first.plan, pool)
+        guesses = guessing.guess(expert, trial, first.plan, pool, advice)
         return lambda folder: files.write_json(folder / _GUESSES, guesses)
 
     photos = [[example.photo.digest, [label.box for label in example.objects]] for example in pool]
     folder = home.stage(
-        f"{prefix}guesses", files.fingerprint({"model": first.model_fingerprint, "pool": photos}), build
+        f"{prefix}guesses",
+        files.fingerprint({"model": first.model_fingerprint, "pool": photos, "advice": advice}),
+        build,
     )
     return guessing.labelled(pool, json.loads((folder / _GUESSES).read_bytes()))
