@@ -101,7 +101,7 @@ def test_the_readmes_own_photos_and_the_api_page(newcomer, command, monkeypatch,
 
 def test_the_demo_ends_by_naming_its_report(newcomer, command):
     status, output, _ = command("demo", "--workdir", "demo")
-    assert status == 0 and float(output.split("mAP ")[1].split()[0]) > 10
+    assert status == 0 and float(output.split("mAP ")[1].split()[0]) > 10 and "\nmIoU " in output and "\nPCK " in output
     report = Path(output.splitlines()[-1].removeprefix("Report: ")).read_text("utf-8")
     assert report.count("data:image/jpeg") >= 12 and re.search("This detection is (right|wrong)[.:].*</b>", report)
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:__array__")  # pycocotools under
 MODEL = {
     part.name: part
     for part in (
-        Part("=snout", 1, "point", "mouse"),
+        Part("=snout", 1, "point", "mouse", single=True),
         Part("tail", 2, "point", "mouse"),
         Part("bowl", 3, "mask"),
         Part("wheel", 4),

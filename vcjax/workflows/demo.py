@@ -19,14 +19,15 @@ _QUICK = {"train.views": 1, "concepts.count": 128}
 def demo(workdir: PathLike, config: Overrides = None, *, data: PathLike | None = None) -> Evaluation:
     """Trains on drawn vehicles in the clear, and scores the model on others that are partly hidden.
 
-    Given `data`, it trains on those labelled photos instead, and scores the model on the ones that it held out.
+    Their parts are labelled as boxes, masks and points. Given `data`, it trains on those labelled photos instead, and
+    scores the model on the ones that it held out.
     """
     if data:
         return train(data, workdir, config)
     home, settings = Workdir(workdir), _QUICK | flatten(config)
     learning_config(home, settings)  # A misspelt field should stop the demo before it draws anything.
     with home.writing():
-        drawn = home.stage("vehicles", f"{_TRAINING_PHOTOS} {_TEST_PHOTOS}", lambda driver: _draw())
+        drawn = home.stage("vehicles", f"{_TRAINING_PHOTOS} {_TEST_PHOTOS} mixed", lambda driver: _draw())
     train(drawn / "clear", workdir, settings)
     return evaluate(drawn / "hidden", workdir)
 
@@ -34,7 +35,7 @@ def demo(workdir: PathLike, config: Overrides = None, *, data: PathLike | None =
 def _draw() -> Callable[[Path], None]:
     def write(folder: Path) -> None:
         log.info("Drawing %d vehicles in the clear, and %d behind occluders.", _TRAINING_PHOTOS, _TEST_PHOTOS)
-        vehicles.write(folder / "clear", _TRAINING_PHOTOS, seed=0)
-        vehicles.write(folder / "hidden", _TEST_PHOTOS, seed=1, occluded=True)
+        vehicles.write(folder / "clear", _TRAINING_PHOTOS, seed=0, mixed=True)
+        vehicles.write(folder / "hidden", _TEST_PHOTOS, seed=1, occluded=True, mixed=True)
 
     return write

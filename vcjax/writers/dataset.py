@@ -38,7 +38,8 @@ def _example(found: Found, job: Job) -> Example:
             box = box[0] - 1, box[1] - 1, box[2] + 1, box[3] + 1
         objects.append(Label(group.kind, box, instance=place, predicted=True, score=group.members[0].score))
         parts += [dataclasses.replace(_label(d, found), instance=place) for d in group.members if not d.point]
-        parts += [_keypoint(detection, objects[place]) for detection in group.points.values()]
+        points = (d for d in group.members if d.point and (d is group.points[d.part] or not job.parts[d.part].single))
+        parts += [_keypoint(detection, objects[place]) for detection in points]
     return Example(found.example.id, photo, tuple(parts), tuple(objects))
 
 
