@@ -11,8 +11,8 @@ from vcjax.config.resolving import resolve
 
 RECORD = Path(__file__).with_suffix(".txt")
 PACKAGES = (
-    "annotate aog backbones cluster concepts concepts.neurons data data.vehicles estimators geometry methods metrics "
-    "report.concepts voting"
+    "annotate aog backbones cluster concepts concepts.neurons data data.vehicles estimators experiments geometry "
+    "methods metrics report.concepts voting"
 )
 
 

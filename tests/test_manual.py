@@ -82,7 +82,7 @@ def test_every_command_shown_has_real_flags_and_fields():
             {
                 field: value
                 for field, value in fields.items()
-                if not field.startswith(("experiment.", "custom.", "method"))
+                if not field.startswith(("experiment.", "sweep.", "custom.", "method"))
             }
         )
 

@@ -1,6 +1,10 @@
 """Programs written for a release, and the files that it stored, keep working."""
 
+import contextlib
+import inspect
 import json
+import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -62,3 +66,16 @@ def test_stored_concepts_open(stored):
 def test_stored_answers_are_all_there(stored, tmp_path):
     interview = vcjax.ask(PHOTO, shutil.copytree(stored, tmp_path / "workdir"), {"backbone.weights": WEIGHTS})
     assert len(interview.answers) == 2 and all(answer.boxes for answer in interview.answers)
+
+
+def test_whatever_takes_or_holds_coordinates_states_their_order():
+    coordinates = re.compile(r"[ '][24]'\]|tuple\[int, int\]|tuple\[float, float, float, float\]")
+    order = re.compile(r"\((x0?, y|row, column|column, row|rows, columns|width, height|height, width)")
+    silent = []
+    for name in {line.partition("(")[0] for line in public_api.surface() if line.startswith("vcjax")}:
+        with contextlib.suppress(AttributeError, TypeError, ValueError):  # It is a field or a constant.
+            thing = pkgutil.resolve_name(name)
+            types = re.sub(r"UInt32\[.*?\]|'thresholds 4'", "", str(inspect.signature(thing)))  # Keys, and counts.
+            if coordinates.search(types) and not order.search(inspect.getdoc(thing) or ""):
+                silent.append(name)
+    assert not silent, ", ".join(sorted(silent))

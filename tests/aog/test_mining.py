@@ -1,5 +1,6 @@
 import functools
 import itertools
+import operator
 
 import jax
 import numpy as np
@@ -16,7 +17,7 @@ def one_object(responses, index):
 
 def grow(responses, boxes, unannotated):
     stats = (aog.collect_stats(one_object(responses, i), box, weights=WEIGHTS) for i, box in enumerate(boxes))
-    total = functools.reduce(functools.partial(jax.tree.map, np.add), stats)
+    total = functools.reduce(operator.add, stats)
     return jax.device_get(aog.mine(total, unannotated, capacity=6, weights=WEIGHTS))
 
 

@@ -128,6 +128,18 @@ def test_a_damaged_manifest_names_the_way_out_and_the_model_is_kept(vehicles_dat
         assert path.exists() and vcjax.detect(photo, workdir) == before
 
 
+def test_a_resumed_loop_keeps_its_curves(tmp_path, eager_checkpoints):
+    def step(state, index, stop=None):
+        if index == stop:
+            raise KeyboardInterrupt
+        return {"figures": {"loss": np.float32(-index)}}
+
+    with pytest.raises(KeyboardInterrupt):
+        driver_module.Driver(tmp_path).loop("fit", lambda *both: step(*both, stop=1), step(None, 0), 2)
+    (driver := driver_module.Driver(tmp_path)).loop("fit", step, step(None, 0), 2)
+    assert driver.curves == {"loss": {1: 0, 2: -1}} and [*driver.snapshots] == [2]
+
+
 def test_other_inputs_never_resume_from_a_stale_checkpoint(tmp_path, eager_checkpoints):
     visited = []
     with Workdir(tmp_path).writing() as home:

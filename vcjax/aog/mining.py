@@ -43,7 +43,7 @@ class CandidateStats:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class TemplateStats:
-    """All that mining needs of a template's annotations. Those of separate objects add, field by field.
+    """All that mining needs of a template's annotations. Those of separate objects add, with `+`.
 
     Attributes:
         count: The number of objects.
@@ -55,12 +55,18 @@ class TemplateStats:
     boxes: Float[Array, " 4"]
     layers: tuple[CandidateStats, ...]
 
+    def __add__(self, other: "TemplateStats") -> "TemplateStats":
+        return jax.tree.map(jnp.add, self, other)
+
 
 @functools.partial(jax.jit, static_argnames="weights")
 def collect_stats(
     responses: Sequence[Responses], box: Float[Array, " 4"], *, weights: Weights = DEFAULT_WEIGHTS
 ) -> TemplateStats:
-    """The statistics of one object, turned the way that its template faces, whose part is in `box`."""
+    """The statistics of one object, turned the way that its template faces, whose part is in `box`.
+
+    `box` is corners (x0, y0, x1, y1), in pixels.
+    """
     center = boxes.centers(box)
     layers = []
     for layer in responses:

@@ -44,7 +44,7 @@ class Branch:
 
     Attributes:
         score: S_v, as a mean over its patterns, since a sum would favour the template that has the most.
-        box: The corners of its region.
+        box: The corners (x0, y0, x1, y1) of its region.
         layers: The units that it rests on, shallowest layer first.
     """
 
@@ -60,7 +60,7 @@ class Parse:
 
     Attributes:
         score: S_top.
-        box: The corners of the part, on the object as it is.
+        box: The corners (x0, y0, x1, y1) of the part, on the object as it is.
         template: The index of its template.
         mirrored: Whether that template matched the object's mirror image.
     """

@@ -52,7 +52,7 @@ class Kind(enum.StrEnum):
 
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    """What a person said about one object. Boxes are corners, in pixels of the upright photo.
+    """What a person said about one object. Boxes are (x0, y0, x1, y1), in pixels of the upright photo.
 
     Attributes:
         digest: The hash of the photo's content, so the answer survives renaming.

@@ -30,7 +30,7 @@ class Question:
     Attributes:
         key: Names the object by its photo's content.
         photo: The photo.
-        region: The corners of the object, or of the whole photo.
+        region: The corners (x0, y0, x1, y1) of the object, or of the whole photo.
         boxes: The corners of the answered boxes, or else of the predicted ones. There may be none.
         scores: The model's confidence in each box, from 0.5 to 1; an answered box has 1.
         template: The number of their template, or None while there is no template.

@@ -1,6 +1,7 @@
 """`method=probe`: a light model on a pool, fitted afresh after each answer."""
 
 import functools
+import operator
 from collections.abc import Sequence
 
 import jax
@@ -99,4 +100,4 @@ def _cuts(lessons: Lessons) -> np.ndarray:
     return np.array([first] + [later] * (CANDIDATES - 1), np.float32)
 
 
-_add = jax.jit(functools.partial(jax.tree.map, jnp.add))
+_add = jax.jit(operator.add)

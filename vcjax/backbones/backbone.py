@@ -132,7 +132,7 @@ class Backbone:
         return _features(self.network, self.params, images, sizes, layers)
 
     def classify(self, images: Images, sizes: Sizes | None = None) -> Float[Array, "n classes"]:
-        """VGG-16's class logits, for photos of any size from 32 x 32. The arguments are those of `features`."""
+        """VGG-16's class logits, for photos of any size from 32 x 32. As in `features`, `sizes` are (height, width)."""
         if self.classifier is None:
             raise InputError(f'This {self.name} has no classifier. Use load("vgg16", classifier=True).')
         pool5 = self.features(images, sizes, ["pool5"])["pool5"]

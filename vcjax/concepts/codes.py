@@ -95,7 +95,7 @@ def firing_curve(distances: Float[Array, "*cells concepts"], *, valid: ArrayLike
 
 @functools.partial(jax.jit, static_argnames="shape")
 def pooled(codes: Bool[Array, "*n rows columns concepts"], shape: tuple[int, int]) -> Bool[Array, "*n _ _ concepts"]:
-    """Codes on a grid of `shape`, so that photos of any size compare. A bin fires if a cell that it overlaps does."""
+    """Codes on a grid of `shape`, (rows, columns), so that photos compare. A bin fires if a cell under it does."""
 
     def overlaps(bins: int, cells: int) -> np.ndarray:
         start, cell = np.arange(bins)[:, None], np.arange(cells)

@@ -30,7 +30,7 @@ class Truth:
         points: The (x, y) of each keypoint, or of each part's centre.
         parts: Which part each point is.
         labelled: Which parts somebody looked for. The photo does not count for the others.
-        ignored: The corners of regions in which a false alarm does not count.
+        ignored: The corners (x0, y0, x1, y1) of regions in which a false alarm does not count.
     """
 
     points: Float[np.ndarray, "points 2"]

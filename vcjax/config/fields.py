@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from vcjax.errors import InputError
@@ -36,7 +37,7 @@ def flatten(overrides: Overrides) -> dict[str, Any]:
 def convert(field: str, value: Any, kind: Any) -> Any:
     """`value` as the field's type, which is bool, int, float, str or a tuple of one of them."""
     if typing.get_origin(kind) is tuple:
-        return tuple(convert(field, item, typing.get_args(kind)[0]) for item in _items(value))
+        return tuple(convert(field, item, typing.get_args(kind)[0]) for item in items_of(value))
     if kind is str and (value is None or isinstance(value, str | os.PathLike)):
         return os.fspath(value or "")
     text = str(value).strip().lower()
@@ -52,8 +53,9 @@ def convert(field: str, value: Any, kind: Any) -> Any:
     raise InputError(f"{field} must be {_KINDS[kind]}, not {value!r}.")
 
 
-def _items(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
+def items_of(value: Any) -> list[Any]:
+    """A sequence's items, or those of text such as `1,2` or `(1, 2)`."""
+    if isinstance(value, list | tuple | range | np.ndarray):
         return list(value)
     if isinstance(value, Mapping | ConfigDict):
         return [f"{old}={new}" for old, new in value.items()]
@@ -69,9 +71,12 @@ def _items(value: Any) -> list[Any]:
 def _run_file(name: str) -> ConfigDict | Mapping[str, Any]:
     """Calls a file's `get_config`. As in ml-collections, `FILE.py:TEXT` passes it an argument."""
     stem, colon, argument = name.partition(".py:")
-    path = Path(f"{stem}.py" if colon else name)
+    path = Path(f"{stem}.py" if colon else name).expanduser()
     if path.suffix != ".py" or not path.is_file():
-        raise InputError(f"The config {path} is not a Python file that exists.")
+        shipped = {f"experiments/{file.name}": file for file in _shipped()}
+        if path.as_posix() not in shipped:
+            raise InputError(f"The config {path} is not a Python file that exists. vcjax has {', '.join(shipped)}.")
+        path = shipped[path.as_posix()]
     try:
         config = runpy.run_path(str(path))["get_config"](*([argument] if colon else []))
     except Exception as error:
@@ -81,3 +86,9 @@ def _run_file(name: str) -> ConfigDict | Mapping[str, Any]:
     if not isinstance(config, ConfigDict | Mapping):
         raise InputError(f"get_config() in {path} must return a ConfigDict, not {type(config).__name__}.")
     return config
+
+
+def _shipped() -> list[Path]:
+    """vcjax's own configs, which lie in the package when it is installed, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return sorted(package.glob("configs/*.py")) or sorted(package.parent.glob("experiments/*.py"))

@@ -19,7 +19,7 @@ class Label:
 
     Attributes:
         name: What it is.
-        box: Where it is. It has an area, and may stick out of the photo. A keypoint is the centre of its box.
+        box: Its (x0, y0, x1, y1). It has an area, and may stick out of the photo. A keypoint is its centre.
         ignore: Whether it counts neither for nor against a detector, as a COCO crowd does.
         hidden: The share of it that occluders hide, where that is known.
         mask: Draws it as a boolean (height, width) array, if it has an outline.

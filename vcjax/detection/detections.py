@@ -20,7 +20,7 @@ class Cue:
 
     Attributes:
         concept: Its index in the model's dictionary.
-        box: The cell.
+        box: The cell's corners (x0, y0, x1, y1).
         weight: What it adds to the method's raw score; 0 if it is switched off.
     """
 
@@ -36,7 +36,7 @@ class Explanation:
     Attributes:
         support: The cues that voted for it, strongest first.
         switched_off: The cues that would have had a say, but gave no evidence.
-        region: The part of the photo that was looked at.
+        region: The corners (x0, y0, x1, y1) of what was looked at.
         occluder: How likely each cell of `region` is to show an occluder, as (rows, columns).
     """
 
@@ -52,7 +52,7 @@ class Detection:
 
     Attributes:
         part: Its name.
-        box: Where it is. It may stick out of the photo.
+        box: Its corners (x0, y0, x1, y1). It may stick out of the photo.
         score: How likely it is to be right, from 0 to 1.
         occlusion: How much of it is hidden, from 0 to 1, if the method can tell.
         explanation: Why, if that was asked for.

@@ -46,7 +46,7 @@ class Instances:
     """A fixed number of slots for each photo. An output that the method lacks is None.
 
     Attributes:
-        boxes: The corners of each part. One that is a point lies at the centre.
+        boxes: The corners (x0, y0, x1, y1) of each part. One that is a point lies at the centre.
         scores: How likely each is to be right; 0 in an empty slot.
         parts: Which part each is.
         valid: Which slots are filled.

@@ -51,8 +51,8 @@ def run(config: Config, options: Options, folder: Path) -> Section:
         [views[i] for i in kept], extractor, dictionary, _codes.threshold(views, extractor, dictionary)
     )
     section = Section(f"Viewpoints of {len(kept)} pictures: {config.backbone.name} {extractor.layer}")
-    section.table("viewpoints", "The viewpoints that are not rare", ["viewpoint", "pictures"], [*common.items()])
     _codes.add_clustering(section, jax.random.key(config.seed), encoded, np.array(names)[kept], options.blur)
+    section.table("viewpoints", "The viewpoints that are not rare", ["viewpoint", "pictures"], [*common.items()])
     return section
 
 

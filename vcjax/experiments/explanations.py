@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import sklearn.datasets
 import sklearn.metrics
 
 from vcjax.config.resolving import Config
@@ -68,6 +69,7 @@ def run(config: Config, options: Options, folder: Path) -> Section:
         "support painted",
         "random cells painted",
         "painted parts called visible",
+        "textured parts called visible",
     ]
     section.table("explanations", "Mean scores of one confident detection in each photo", header, rows, digits=3)
     return section
@@ -87,8 +89,8 @@ def _auroc(detector: Detector, examples: Sequence[Example]) -> float:
 
 def _paint_out(detector: Detector, examples: Sequence[Example], cells: int, rng: np.random.Generator) -> np.ndarray:
     """A detection's mean score as it is, without its support and without as many random cells; and the share of
-    detections that are still called visible once their box is painted out."""
-    rows = []
+    detections that are still called visible once their box is painted grey, and once a real texture covers it."""
+    rows, textures = [], sklearn.datasets.load_sample_images().images  # A temple among trees, and a flower.
     for example, found in zip(examples, photos.detect(detector, examples, explain=True), strict=True):
         explained = [detection for detection in select(found, detector.threshold, False) if detection.explanation]
         if not explained:
@@ -97,17 +99,29 @@ def _paint_out(detector: Detector, examples: Sequence[Example], cells: int, rng:
         assert chosen.explanation is not None
         support, region = np.array([cue.box for cue in chosen.explanation.support[:cells]]), chosen.explanation.region
         scattered = box_ops.around(rng.uniform(region[:2], region[2:], (len(support), 2)), box_ops.sizes(support))
-        painted = [_painted(example, boxes) for boxes in (support, scattered, np.array([chosen.box]))]
-        *without, itself = (_match(again, chosen.part, chosen.box) for again in photos.detect(detector, painted))
-        visible = itself is not None and itself.visibility == "visible"
-        rows.append([chosen.score, *(match.score if match else 0 for match in without), visible])
-    return np.mean(rows, axis=0) if rows else np.full(4, np.nan)
+        painted = [_painted(example, boxes, _GREY) for boxes in (support, scattered, np.array([chosen.box]))]
+        texture = _texture(textures[rng.integers(len(textures))], example.photo, rng)
+        painted.append(_painted(example, np.array([chosen.box]), texture))
+        again = [_match(found, chosen.part, chosen.box) for found in photos.detect(detector, painted)]
+        visible = (match is not None and match.visibility == "visible" for match in again[2:])
+        rows.append([chosen.score, *(match.score if match else 0 for match in again[:2]), *visible])
+    return np.mean(rows, axis=0) if rows else np.full(5, np.nan)
 
 
-def _painted(example: Example, boxes: np.ndarray) -> Example:
-    pixels = example.photo.read().copy()
+def _texture(picture: np.ndarray, photo: Photo, rng: np.random.Generator) -> np.ndarray:
+    """`picture` at a random offset, repeated to the photo's size."""
+    rows, columns = (
+        (np.arange(length) + rng.integers(side)) % side
+        for length, side in zip((photo.height, photo.width), picture.shape, strict=False)
+    )
+    return picture[np.ix_(rows, columns)]
+
+
+def _painted(example: Example, boxes: np.ndarray, paint: np.ndarray | int) -> Example:
+    pixels = example.photo.read()
+    cover = np.broadcast_to(paint, pixels.shape)
     for x0, y0, x1, y1 in boxes.round().clip(0).astype(int):
-        pixels[y0:y1, x0:x1] = _GREY
+        pixels[y0:y1, x0:x1] = cover[y0:y1, x0:x1]
     return dataclasses.replace(example, photo=Photo.from_array(pixels))
 
 

@@ -37,7 +37,9 @@ def intersection(first: Boxes, second: Boxes) -> Boxes:
 
 
 def iou(first: Boxes, second: Boxes) -> Boxes:
-    """Intersection over union of each of n boxes with each of m, as (n, m). A box with no area overlaps nothing.
+    """Intersection over union of each of n boxes with each of m, as (n, m).
+
+    Boxes are corners (x0, y0, x1, y1). One with no area overlaps nothing.
 
     >>> iou(np.array([[0.0, 0, 2, 2]]), np.array([[1.0, 0, 2, 2], [5, 5, 5, 5]])).tolist()
     [[0.5, 0.0]]

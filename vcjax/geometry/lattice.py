@@ -26,15 +26,20 @@ class Lattice:
     receptive_field: float
 
     def to_pixels(self, cells: Coordinates) -> Coordinates:
-        """The centres of cells, along either axis."""
+        """The centres of cells. The axes keep their order: (column, row) gives (x, y), and (row, column) (y, x)."""
         return (cells + 0.5) * self.stride
 
     def to_cells(self, pixels: Coordinates) -> Coordinates:
-        """The inverse of `to_pixels`. Round it for the nearest cell."""
+        """The inverse of `to_pixels`: a point (x, y) gives (column, row). Reverse that to index a map.
+
+        >>> column, row = Lattice(16, 100).to_cells(np.array([88.0, 24.0])).round()
+        >>> int(row), int(column)
+        (1, 5)
+        """
         return pixels / self.stride - 0.5
 
     def shape(self, height: int, width: int) -> tuple[int, int]:
-        """The rows and columns of whole cells in an image."""
+        """The whole cells in an image, as (rows, columns)."""
         return int(height // self.stride), int(width // self.stride)
 
     def centers(self, rows: int, columns: int) -> np.ndarray:

@@ -56,7 +56,7 @@ def local_maxima(
 def suppress(boxes: Float[Array, "n 4"], scores: Float[Array, " n"], overlap: float) -> Bool[Array, " n"]:
     """Greedy non-maximum suppression: which boxes have no stronger survivor at an IoU above `overlap`.
 
-    A score of -inf marks padding. Of equal scores, the earlier counts as stronger.
+    Boxes are (x0, y0, x1, y1). A score of -inf marks padding. Of equal scores, the earlier counts as stronger.
     """
     order = jnp.argsort(-scores, stable=True)
     clashes = jnp.triu(box_ops.iou(boxes[order], boxes[order]) > overlap, k=1)

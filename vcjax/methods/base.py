@@ -27,7 +27,7 @@ class Sample:
     Attributes:
         shape: Its rows and columns of cells.
         read: Reads its features from the cache, as float16 (rows, columns, channels). They are not normalised.
-        boxes: The corners of its parts.
+        boxes: The corners (x0, y0, x1, y1) of its parts.
         parts: Which part each box is.
         labelled: Which parts somebody looked for. The others give no negatives.
         ignored: The corners of regions that give no negatives, such as crowds.
@@ -67,7 +67,11 @@ class Driver(Protocol):
     """Runs long loops, with their progress and checkpoints, and spreads batches over the devices."""
 
     def loop(self, name: str, step: Callable[[Tree, int], Tree], state: Tree, steps: int) -> Tree:
-        """Applies `step(state, index)` for each index. A loop may resume midway, so `step` keeps nothing itself."""
+        """Applies `step(state, index)` for each index. A loop may resume midway, so `step` keeps nothing itself.
+
+        If the state is a dict, the numbers in its dict `figures` are plotted. It is then also scored on held-out
+        photos after each quarter of the steps, with its entries in the place of the parameters of the same names.
+        """
 
     def shard(self, batch: Tree) -> Tree:
         """Puts NumPy arrays on the devices, split along their first axis."""
@@ -80,7 +84,7 @@ class PartMaps:
 
     Attributes:
         scores: How strongly each part is centred at each position; -inf in the padding.
-        boxes: The corners of that part's box. A part that is a point lies at its centre.
+        boxes: The corners (x0, y0, x1, y1) of that part's box. A part that is a point lies at its centre.
         lattice: Where the positions are.
         objects: The corners of the object that each position belongs to, if the method can tell.
         masks: The logit that each position shows each part, if the method learned from masks; -inf in the padding.
@@ -97,7 +101,7 @@ class PartMaps:
     def outline(
         self, view: Int[Array, ""], part: Int[Array, ""], box: Float[Array, "4"]
     ) -> tuple[Float[Array, "side side"], Float[Array, "4"]]:
-        """The mask of one detection, as logits on a square grid, and the corners of the frame that the grid fills."""
+        """The mask of one detection, as logits by (row, column), and the frame (x0, y0, x1, y1) that they fill."""
         assert self.masks is not None
         return outlines.cut(self.masks[view, :, :, part], self.boxes[view, :, :, part], self.lattice, box)
 

@@ -26,11 +26,13 @@ _EARLY = 0.7  # The deviation of the early layers, where the last has 1.
 _AUX = False
 
 
-def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int) -> Params:
+def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, rate: float, width: int) -> Params:
     draw_key, order_key, head_key = jax.random.split(key, 3)
     samples, sampler = training.samples, windows.Sampler(draw_key, training, hide=True)
     fixed = {"sizes": windows.typical_sizes(training), **_standardization(samples, sampler)}
-    head = Head(outlines=_AUX or any(mask is not None for sample in samples for mask in sample.masks or ()))
+    head = Head(
+        outlines=_AUX or any(mask is not None for sample in samples for mask in sample.masks or ()), width=width
+    )
     pointed = [part for sample in samples if sample.points is not None for part in sample.parts[sample.points]]
     points = np.isin(np.arange(training.num_parts), pointed)
     artist = targets.Artist(fixed["sizes"][:-1], points, FINE if samples[0].detail else 1, head.outlines)
@@ -48,7 +50,7 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int) ->
             loaded.clear()
             loaded[group] = Table({number: samples[number] for number in groups[group]}, draw, artist.blank(), driver)
         lesson = loaded[group].take(sampler(index, groups[group]))
-        return _step(head, state, fixed, points, lesson, learning.rate(index, steps))
+        return _step(head, state, fixed, points, lesson, learning.rate(index, steps, rate))
 
     state = driver.loop("Learning votes", advance, jax.device_get(_start(head, head_key, fixed, cell)), steps)
     return {**fixed, "head": state["head"]}
@@ -99,7 +101,7 @@ def _standardization(samples: Sequence[Sample], sampler: windows.Sampler) -> Par
 def _start(head: Head, key: PRNGKeyArray, fixed: Params, cell: Rows) -> Params:
     kept = jnp.ones((1, 1, 1))
     weights = head.init(key, inputs(fixed, cell.features, cell.detail), kept, kept > 0, fixed["sizes"])["params"]
-    return {"head": weights, "moments": learning.optimizer(0.0).init(weights)}
+    return {"head": weights, "moments": learning.optimizer(0.0).init(weights), "figures": {"loss": jnp.zeros(())}}
 
 
 @functools.partial(jax.jit, static_argnames="head")
@@ -118,5 +120,6 @@ def _step(
         votes = head.apply({"params": weights}, read, kept, valid, fixed["sizes"], taint)
         return supervision.loss(votes, wanted, valid, points)  # type: ignore[arg-type]
 
-    updates, moments = learning.optimizer(rate).update(jax.grad(loss)(state["head"]), state["moments"], state["head"])
-    return {"head": optax.apply_updates(state["head"], updates), "moments": moments}
+    value, gradient = jax.value_and_grad(loss)(state["head"])
+    updates, moments = learning.optimizer(rate).update(gradient, state["moments"], state["head"])
+    return {"head": optax.apply_updates(state["head"], updates), "moments": moments, "figures": {"loss": value}}

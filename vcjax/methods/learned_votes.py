@@ -15,7 +15,8 @@ from vcjax.geometry import boxes as box_ops
 from vcjax.methods import head_fitting, occluders, presence
 from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, TrainingSet
 from vcjax.voting import levels
-from vcjax.voting.head import CELLS, Head, Votes, finer
+from vcjax.voting.head import CELLS, WIDTH, Head, Votes, finer
+from vcjax.voting.learning import LEARNING_RATE
 
 _STEPS_PER_VIEW = 5
 _FEWEST_STEPS, _MOST_STEPS = 200, 1400
@@ -30,10 +31,14 @@ class LearnedVotes(Method):
     Attributes:
         gate: Whether to switch off the cells that no concept explains. It changes nothing that is learned.
         steps: Gradient steps, of 8 views each. 0 takes 5 for each view, from 200 to 1,400.
+        learning_rate: The rate at its peak, between the warm-up and the decay.
+        width: The channels of the network's convolutions.
     """
 
     gate: bool = True
     steps: int = 0
+    learning_rate: float = LEARNING_RATE
+    width: int = WIDTH
 
     augments: ClassVar[bool] = True
     looks_finely: ClassVar[bool] = True
@@ -41,11 +46,13 @@ class LearnedVotes(Method):
 
     def __post_init__(self) -> None:
         require_range("learned_votes.steps", self.steps, 0, 10**7)
+        require_range("learned_votes.learning_rate", self.learning_rate, 1e-6, 1)
+        require_range("learned_votes.width", self.width, 4, 1024)
 
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         gate_key, head_key = jax.random.split(key)
         steps = self.steps or int(np.clip(_STEPS_PER_VIEW * len(training.samples), _FEWEST_STEPS, _MOST_STEPS))
-        params: Params = head_fitting.fit(head_key, training, driver, steps) | {
+        params: Params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width) | {
             "gate": occluders.fit(gate_key, training, driver)
         }
         params["presence"] = presence.fit(training)
@@ -98,7 +105,8 @@ class LearnedVotes(Method):
 def _vote(params: Params, features: FeatureMap, kept: Array) -> Votes:
     """The votes of every level together. A cell of an overview is kept as far as the four cells under it are."""
     sizes = params["sizes"]
-    head = Head(outlines=len(params["head"]["output"]["bias"]) > 5 * (len(sizes) - 1) + 4)
+    outlines = len(params["head"]["output"]["bias"]) > 5 * (len(sizes) - 1) + 4
+    head = Head(outlines, width=params["head"]["kernels"].shape[-1])
     cast: list[Votes] = []
     valid = []
     level: FeatureMap | None = features

@@ -34,7 +34,7 @@ def localization(
     Localization(pcp=0.5, distance=0.5)
 
     Args:
-        found: The box on each object. None is a miss, at distance 1.
+        found: The box (x0, y0, x1, y1) on each object. None is a miss, at distance 1.
         truths: Each object's true boxes. An object with none is left out.
         objects: Each object's own box, to which both are clipped for the IoU.
 

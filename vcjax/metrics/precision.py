@@ -14,7 +14,7 @@ def match(
     ignored: Float[np.ndarray, "regions 4"] | None = None,
     overlap: float = 0.5,
 ) -> tuple[Bool[np.ndarray, " found"], Bool[np.ndarray, " found"]]:
-    """Which detections of one part in one photo are hits, and which count at all.
+    """Which detections of one part in one photo are hits, and which count at all. Boxes are (x0, y0, x1, y1).
 
     A detection claims the label that it overlaps most, and only the strongest claim is a hit. A miss that lies mostly
     in an `ignored` region does not count.

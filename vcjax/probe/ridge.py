@@ -16,11 +16,14 @@ _USUAL_SHARE = 0.15  # Of a photo, that its part covers.
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class RidgeStats:
-    """The normal equations. Those of separate photos add, field by field."""
+    """The normal equations. Those of separate photos add, with `+`."""
 
     photos: Float[Array, ""]
     gram: Float[Array, "channels channels"]
     moment: Float[Array, " channels"]
+
+    def __add__(self, other: "RidgeStats") -> "RidgeStats":
+        return jax.tree.map(jnp.add, self, other)
 
 
 @jax.jit

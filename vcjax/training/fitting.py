@@ -23,22 +23,23 @@ from vcjax.features.extractor import Extractor
 from vcjax.features.views import View
 from vcjax.methods.base import Method, Params, Sample, TrainingSet
 from vcjax.runtime import checkpoint
-from vcjax.runtime.driver import Driver
+from vcjax.runtime.driver import Curves, Driver
 from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.training.plan import Plan
-from vcjax.training.validation import Trial
+from vcjax.training.validation import Trial, curves_of
 
 _MOST_PHOTOS_TO_CALIBRATE = 50
 _LABELLED_PER_GUESSED = 0.3
 
 
 class Learned(NamedTuple):
-    """A calibrated expert, the parameters to store, and how it did on photos that it had not seen, if any."""
+    """A calibrated expert, the parameters to store, how it did on any unseen photos, and its fits' curves."""
 
     expert: Expert
     params: Params
     trial: Trial | None
+    curves: Curves
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,18 +86,25 @@ class Training:
         plan, method = self.plan, self.config.detection_method
         dictionary = Dictionary(jax.device_put(checkpoint.load(dictionary_folder / "arrays")["concepts"]))
 
+        curves: Curves = {}
+
         def fit_fold(number: int, left_out: set[int]) -> Expert:
-            return self.fit(method.brief(), dictionary, driver.within(f"fold {number}"), left_out)[0]
+            own = driver.within(f"fold {number}")
+            expert, params = self.fit(method.brief(), dictionary, own, left_out)
+            watched = [plan.training[index] for index in sorted(left_out) if number == 1]  # One fold costs little.
+            curves.update({f"fold {number}/{k}": v for k, v in curves_of(own, expert, params, watched).items()})
+            return expert
 
         trial = Trial.in_folds(fit_fold, plan.training, plan.options.folds) if plan.cross_validates else None
         expert, params = self.fit(method, dictionary, driver)
+        curves |= curves_of(driver, expert, params, plan.held_out)
         if plan.held_out:
             trial = Trial.held_out(expert, plan.held_out)
         if trial is None:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
-            return Learned(calibrated(expert, plan), params, None)
+            return Learned(calibrated(expert, plan), params, None, curves)
         calibration, trial = trial.calibrated([*plan.parts])
-        return Learned(dataclasses.replace(expert, calibration=calibration), params, trial)
+        return Learned(dataclasses.replace(expert, calibration=calibration), params, trial, curves)
 
     def fit(
         self, method: Method, dictionary: Dictionary, driver: Driver, left_out: Collection[int] = ()

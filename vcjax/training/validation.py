@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Collection, Sequence
 
+import jax
 import numpy as np
 
 from vcjax.data import Example
@@ -15,10 +16,13 @@ from vcjax.detection.calibration import Calibration, log_odds
 from vcjax.detection.detections import Detection
 from vcjax.detection.detector import Detector
 from vcjax.detection.expert import Expert
+from vcjax.methods.base import Params
+from vcjax.runtime.driver import Curves, Driver
 from vcjax.runtime.progress import log
 from vcjax.training import duplicates
 
 _RESAMPLES = 300
+_MOST_WATCHED = 16
 _FEWEST_LABELS, _FEWEST_PHOTOS = 10, 4  # Of a part, for its AP to mean something.
 
 
@@ -99,6 +103,19 @@ class Trial:
             counted = ", ".join(f"{part} ({labels[part]} in {pictured[part]} photos)" for part in rare)
             notes.append(f"Too few examples to score well: {counted}.")
         return notes
+
+
+def curves_of(driver: Driver, expert: Expert, params: Params, unseen: Sequence[Example]) -> Curves:
+    """The figures of the fit that gave `expert`, and the mAP of its snapshots on a few of `unseen`."""
+    curves, unseen = jax.device_get(driver.curves), unseen[:: math.ceil(len(unseen) / _MOST_WATCHED) or 1]
+    seen: photos.Seen = {}
+    for step, state in driver.snapshots.items() if unseen else ():
+        if learned := {name: value for name, value in state.items() if name in params}:
+            then = dataclasses.replace(expert, params=expert.method.prepare(jax.device_put(params | learned)))
+            rankings = evaluation.rank(unseen, _detect(then, unseen, seen), [part.name for part in expert.parts])
+            if precisions := [ranking.average_precision for ranking in rankings.values() if ranking.total]:
+                curves.setdefault("validation mAP", {})[step] = np.mean(precisions)
+    return curves
 
 
 def deal(groups: Sequence[Sequence[int]], examples: Sequence[Example], count: int) -> list[list[int]]:

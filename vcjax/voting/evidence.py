@@ -27,7 +27,7 @@ def count(
 ) -> Float[Array, "parts concepts bins"]:
     """Histograms of the least distance in each point's neighbourhood: Eq. 5 for positives, Eq. 6 for negatives.
 
-    Counts of several photos add. A point whose part is -1 is padding.
+    Counts of several photos add. `cells` are (row, column). A point whose part is -1 is padding.
     """
     num_parts, num_concepts, side, _ = neighbourhoods.shape
     padded, kept = offsets.pad(distances, valid, side // 2), jnp.moveaxis(neighbourhoods, 1, -1)

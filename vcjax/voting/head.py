@@ -18,7 +18,7 @@ Sizes = Float[Array, "parts+1 2"]
 CELLS = Lattice(stride=1, receptive_field=1)
 FINE = 2  # Positions along a cell's side, where the head is given detail.
 
-_WIDTH, _FINE_WIDTH, _STEM_WIDTH = 48, 32, 16
+WIDTH, _FINE_WIDTH, _STEM_WIDTH = 48, 32, 16
 _DILATIONS = (1, 2, 4, 6, 2, 1)
 _FINE_DILATIONS = (1, 1)
 # Logits start low, as most positions hold no part, and have much further to go than the other outputs.
@@ -56,6 +56,7 @@ class Head(nn.Module):
     """Residual dilated convolutions, which see 17 cells each way. A cell counts only as far as it is `kept`."""
 
     outlines: bool = False
+    width: int = WIDTH
 
     @nn.compact
     @jax.default_matmul_precision("highest")
@@ -67,15 +68,15 @@ class Head(nn.Module):
         sizes: Sizes,
         taint: Callable[[Array], Array] = lambda embedded: embedded,
     ) -> Votes:
-        width = _WIDTH if inputs.pixels is None else _WIDTH + _FINE_WIDTH
+        width = self.width if inputs.pixels is None else self.width + _FINE_WIDTH
         embedded = _dense("embedding", width, inputs.features)
         if inputs.early is not None:
             embedded += _dense("early", width, inputs.early)
         embedded = taint(embedded) * kept[..., None]
-        state = _activate(self._convolutions("", embedded[..., :_WIDTH], valid, _DILATIONS))
+        state = _activate(self._convolutions("", embedded[..., : self.width], valid, _DILATIONS))
         lattice = CELLS
         if inputs.pixels is not None:
-            cells = jnp.concatenate([state, embedded[..., _WIDTH:]], axis=-1)
+            cells = jnp.concatenate([state, embedded[..., self.width :]], axis=-1)
             cells = _dense("spreading", FINE**2 * _FINE_WIDTH, cells).reshape(*kept.shape, FINE, FINE, -1)
             cells += _stem(inputs.pixels) * kept[..., None, None, None]
             state = cells.swapaxes(2, 3).reshape(len(kept), FINE * kept.shape[1], FINE * kept.shape[2], -1)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-_LEARNING_RATE = 0.01
+LEARNING_RATE = 0.01
 _WARM_UP = 0.05
 _WEIGHT_DECAY = 0.05
 _MOST_NOISE = 1.2
@@ -18,12 +18,12 @@ _DENSE, _STACKED = optax.contrib.MuonDimensionNumbers(0, 1), optax.contrib.MuonD
 _MATRICES = {"embedding": _DENSE, "early": _DENSE, "spreading": _DENSE, "kernels": _STACKED, "fine_kernels": _STACKED}
 
 
-def rate(step: int, steps: int) -> float:
+def rate(step: int, steps: int, peak: float = LEARNING_RATE) -> float:
     """A linear warm-up, and then half a cosine."""
     warm_up = int(_WARM_UP * steps)
     if step < warm_up:
-        return _LEARNING_RATE * step / warm_up
-    return _LEARNING_RATE * (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
+        return peak * step / warm_up
+    return peak * (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
 
 
 def optimizer(rate: Float[Array, ""] | float) -> optax.GradientTransformation:

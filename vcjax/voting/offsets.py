@@ -45,7 +45,7 @@ def count(
 ) -> Float[Array, "parts concepts side side"]:
     """Counts the offset of p*, each concept's best cell near each labelled point. Counts of several photos add.
 
-    A point whose part is -1 is padding.
+    `cells` are (row, column). A point whose part is -1 is padding.
     """
     radius, near = int(reach), within(reach)
     padded, concepts = pad(distances, valid, radius), jnp.arange(distances.shape[-1])

@@ -75,7 +75,7 @@ def ballots(
     part: Int[Array, ""],
     cell: Int[Array, " 2"],
 ) -> tuple[Float[Array, " voters"], Int[Array, "voters 2"]]:
-    """The terms of one score: each voter's vote and the cell that it came from.
+    """The terms of one score: each voter's vote and the cell that it came from. Cells are (row, column).
 
     A voter that is switched off has a vote of 0, and the cell where it was most expected, which may be off the map.
     """

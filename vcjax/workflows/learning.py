@@ -13,7 +13,7 @@ from vcjax.detection import evaluation, storage
 from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.storage import backbone_options
 from vcjax.features.extractor import Extractor
-from vcjax.report import page, results, review
+from vcjax.report import curves, page, results, review
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
 from vcjax.store import files
@@ -49,7 +49,7 @@ def model_writer(
     training: Training, dictionary: Path, learned: Learned, remarks: Sequence[str] = (), **stored: Any
 ) -> Callable[[Path], None]:
     """Writes a model and its section of the report. `remarks` join its notes, and `stored` its description."""
-    (expert, params, trial), config, plan = learned, training.config, training.plan
+    (expert, params, trial, history), config, plan = learned, training.config, training.plan
     examples, found = (trial.examples, trial.found) if trial else ((), ())
     threshold, interval = expert.calibration.threshold, trial.interval(plan.parts) if trial else None
     notes = trial.notes(plan.parts, interval) if trial else []
@@ -68,6 +68,9 @@ def model_writer(
             f"{len(plan.training)} photos at a short side of {plan.resolution} pixels. {' '.join(scores.notes)}"
         )
         results.add_scores(section, scores, rankings, threshold)
+        if history:
+            curves.add_curves(section, history)
+            curves.write_events(folder, history)
         review.add_review(section, examples, found, threshold)
         section.write(folder)
 
@@ -80,7 +83,7 @@ def _guessed(
     dictionary = home.stage(f"{prefix}first-dictionary", first.dictionary_fingerprint, first.build_dictionary)
 
     def build(driver: Driver) -> Callable[[Path], None]:
-        expert, _, trial = first.learn(dictionary, driver)
+        expert, _, trial, _ = first.learn(dictionary, driver)
         guesses = guessing.guess(expert, trial, first.plan, pool, advice)
         return lambda folder: files.write_json(folder / _GUESSES, guesses)
 

@@ -71,7 +71,7 @@ class Model:
 
         Args:
             image: The image.
-            object_box: The corners of the object, if they are known and the image is not cropped to it.
+            object_box: The object's (x0, y0, x1, y1), if that is known and the image is not cropped to it.
             min_score: Leaves out weaker detections. By default it is `threshold`.
             visible_only: Leaves out those that are partly hidden or inferred.
         """
@@ -101,7 +101,7 @@ class Model:
         return found()
 
     def explain(self, image: ImageLike, *, object_box: Box | None = None) -> list[Detection]:
-        """Like `detect`, with each detection's `explanation`, if the method gives them."""
+        """Like `detect`, with each detection's `explanation`, if the method gives them. Boxes are (x0, y0, x1, y1)."""
         return select(self._find(image, object_box, explain=True), self.threshold, False)
 
     def plot(self, image: ImageLike, detections: list[Detection] | None = None) -> Image.Image:

@@ -1,0 +1,37 @@
+"""`train`, and then `evaluate` on each test set. A sweep that names no kind runs this."""
+
+import dataclasses
+from pathlib import Path
+
+from vcjax.config.resolving import Config
+from vcjax.detection.evaluation import means
+from vcjax.experiments.base import ExperimentOptions, drawn_vehicles
+from vcjax.workflows.evaluate import evaluate
+from vcjax.workflows.inputs import read_data
+from vcjax.workflows.train import train
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(ExperimentOptions):
+    """`data` is the DATA to train on, with `data.split` as for `train`.
+
+    Attributes:
+        tests: The DATA to test on. Each gives a row, after that of the score which `train` expects.
+        test_split: The split to take of each of them.
+    """
+
+    tests: tuple[str, ...] = ()
+    test_split: str = ""
+
+
+def run(config: Config, options: Options, folder: Path) -> list[dict[str, object]]:
+    data = options.data or drawn_vehicles(folder, "vehicles", 12, seed=0)
+    tests: dict[str, str | Path] = {test: test for test in options.tests}
+    if not (options.data or tests):
+        tests["hidden vehicles"] = drawn_vehicles(folder, "hidden", 3, seed=1, occluded=True)
+    for test in tests.values():  # A wrong name is refused before the long wait.
+        read_data(test, dataclasses.replace(config.data, split=options.test_split), quiet=True)
+    scores = {"validation": train(data, folder / "model", config.to_dict())}
+    for name, test in tests.items():
+        scores[name] = evaluate(test, folder / "model", {"data.split": options.test_split})
+    return [{"scored on": name, **figures} for name, own in scores.items() if (figures := means(own))]
