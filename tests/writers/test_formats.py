@@ -119,6 +119,7 @@ def test_a_data_set_is_marked_as_predicted_until_a_tool_has_saved_it(labels, tmp
     path = write("dataset", labels, tmp_path / "out" / "draft.json")
     coco = COCO(path)
     mouse, _, bowl = coco.dataset["annotations"]
+    assert mouse["segmentation"] == coco.dataset["licenses"] == []
     assert mouse["keypoints"] == [20, 20, 2, 100, 80, 1] and coco.annToMask(bowl).sum() == 2400
     assert all(entry["predicted"] for entry in coco.anns.values()) and not data.load(path).examples[0].labelled
     assert [label.predicted for label in data.load(path, predictions=True).examples[0].parts] == [True] * 4

@@ -25,7 +25,7 @@ def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
 
 def write_labels(dataset: Dataset, path: Path, command: str) -> None:
     """`write_coco`, sealed as the work of `command`, which alone may replace it."""
-    document = _with_keypoints(dataset, path.parent)
+    document = with_keypoints(dataset, path.parent)
     with replacing(path) as file:
         file.write(guard.seal(document, command))
 
@@ -69,7 +69,7 @@ def coco_document(dataset: Dataset, categories: list[dict[str, Any]], folder: Pa
     } | ({"mirror_parts": dict(dataset.mirror_parts)} if dataset.mirror_parts else {})
 
 
-def _with_keypoints(dataset: Dataset, folder: Path) -> dict[str, Any]:
+def with_keypoints(dataset: Dataset, folder: Path) -> dict[str, Any]:
     """A document in which points are the `keypoints` of their objects, as other tools expect, if that loses nothing."""
     kinds = _keypoints_by_kind(dataset)
     folded = {name for names in kinds.values() for name in names}

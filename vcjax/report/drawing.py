@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from vcjax.detection.detections import Detection
 from vcjax.detection.masks import Mask
+from vcjax.detection.objects import UNNAMED
 from vcjax.geometry import boxes as box_ops
 from vcjax.report import captions
 from vcjax.report.captions import Caption
@@ -50,6 +51,8 @@ def draw_detections(
             resized = dataclasses.replace(mask, box=tuple(np.multiply(mask.box, zoom)), size=image.size)
             _tint(image, resized, part_color(detection.part, parts), line - line // 3)
     objects = {d.object_id: (d.object, inside(d.object_box)) for d in detections if d.object_box}
+    if [kind for kind, _ in objects.values()] == [UNNAMED]:  # Its frame would say nothing.
+        objects = {}
     for _, box in objects.values():
         _outline(canvas, box, "black", line + 1, 1)
         _outline(canvas, box, "white", line - 1, 1)
@@ -64,7 +67,7 @@ def draw_detections(
         elif inked < 1 or not detection._mask:
             _outline(canvas, box, color, line, inked)
         names.append(Caption(f"{detection.part} {detection.score:.2f}", color, box))
-    names += [Caption(f"{kind or 'object'} {number}", "white", box) for number, (kind, box) in objects.items()]
+    names += [Caption(f"{kind or UNNAMED} {number}", "white", box) for number, (kind, box) in objects.items()]
     captions.write(image, names, max(round(min(image.size) / 36), 10))
     return image
 

@@ -28,12 +28,14 @@ class Job:
         parts: The model's, by name.
         ids: The category of each, which is DATA's where that has one.
         video: The video, if DATA is one.
+        scenes: Whether the model takes a photo to hold any number of objects.
     """
 
     dataset: Dataset
     parts: Mapping[str, Part]
     ids: Mapping[str, Id]
     video: Video | None = None
+    scenes: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

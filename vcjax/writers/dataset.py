@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vcjax.data import Example, Label, shapes
-from vcjax.data.export import write_labels
+from vcjax.data.export import with_keypoints
 from vcjax.detection.detections import Detection
 from vcjax.errors import InputError
-from vcjax.store import guard
+from vcjax.store import files, guard
 from vcjax.writers import grouping
 from vcjax.writers.base import Claims, Found, Job, Write
 
@@ -24,7 +24,11 @@ def claims(path: Path, job: Job) -> Claims:
 def writing(path: Path, job: Job) -> Iterator[Write]:
     examples: list[Example] = []
     yield lambda found: examples.append(_example(found, job))
-    write_labels(dataclasses.replace(job.dataset, examples=tuple(examples), parts=job.ids), path, "detect")
+    document = with_keypoints(dataclasses.replace(job.dataset, examples=tuple(examples), parts=job.ids), path.parent)
+    # CVAT's importer refuses a file without these, even if they are empty.
+    annotations = [entry | {"segmentation": entry.get("segmentation", [])} for entry in document["annotations"]]
+    with files.replacing(path) as file:
+        file.write(guard.seal(document | {"annotations": annotations, "licenses": []}, "detect"))
 
 
 def _example(found: Found, job: Job) -> Example:

@@ -34,7 +34,7 @@ def _columns(job: Job) -> list[str]:
     further = {
         ("point_x", "point_y"): "point" in forms,
         ("mask_area",): "mask" in forms,
-        ("object_id", "object"): any(part.object for part in job.parts.values()),
+        ("object_id", "object"): job.scenes or any(part.object for part in job.parts.values()),
         ("frame", "time"): job.video,
     }
     return [*_ALWAYS, *(name for names, wanted in further.items() if wanted for name in names)]
