@@ -56,17 +56,20 @@ def stack(arrays: Sequence[np.ndarray], length: int, shape: tuple[int, int]) -> 
     return batch, extents
 
 
-def prefetch(load: Callable[[Item], Loaded], items: Iterable[Item]) -> Iterator[Loaded]:
-    """`map(load, items)`, with a few items loading in threads meanwhile."""
-    threads = min(os.cpu_count() or 1, 8)
-    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
-        pending: collections.deque[concurrent.futures.Future[Loaded]] = collections.deque()
+def prefetch(load: Callable[[Item], Loaded], items: Iterable[Item], *, threads: int = 8) -> Iterator[Loaded]:
+    """`map(load, items)`, with a few items loading in threads meanwhile: at most one for each core."""
+    threads = min(os.cpu_count() or 1, threads)
+    pool = concurrent.futures.ThreadPoolExecutor(threads)
+    pending: collections.deque[concurrent.futures.Future[Loaded]] = collections.deque()
+    try:
         for item in items:
             pending.append(pool.submit(load, item))
             if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _length(size: tuple[int, int]) -> int:

@@ -9,6 +9,7 @@ import inspect
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -38,6 +39,7 @@ def kept(*static: str) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         jitted, signature = jax.jit(function, static_argnames=static), inspect.signature(function)
         loaded: dict[tuple[object, ...], Callable[..., Any]] = {}
+        loading = threading.Lock()
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -52,9 +54,10 @@ def kept(*static: str) -> Callable[[Function], Function]:
                 return jax.export.export(flat)(*leaves).serialize()
 
             key = (*settings.values(), tree, *map(jax.typeof, leaves))
-            if key not in loaded:
-                name = files.fingerprint(_surroundings(), function.__module__, function.__name__, repr(key))
-                loaded[key] = _load(_folder, name, traced)
+            with loading:
+                if key not in loaded:
+                    name = files.fingerprint(_surroundings(), function.__module__, function.__name__, repr(key))
+                    loaded[key] = _load(_folder, name, traced)
             return loaded[key](*leaves)
 
         return cast(Function, call)
