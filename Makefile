@@ -29,7 +29,7 @@ test-gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 test-gpu: export HF_HUB_OFFLINE = 1
 test-gpu:
 	@$(PYTHON) -c 'import jax, sys; jax.default_backend() != "cpu" or sys.exit(f"jax {jax.__version__} sees no accelerator.")'
-	$(PYTHON) -m pytest tests/gpu $(FLAGS)
+	XLA_FLAGS="$$XLA_FLAGS --xla_gpu_deterministic_ops=true" $(PYTHON) -m pytest tests/gpu $(FLAGS)
 	$(PYTHON) experiments/benchmarks/clustering.py
 	if $(PYTHON) -c 'import torch, transformers' 2>/dev/null; then $(PYTHON) experiments/benchmarks/backbones.py --random; \
 	else echo "The backbones were not timed: that needs torch and transformers."; fi

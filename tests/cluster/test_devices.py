@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 from tests.cluster.planted import directions
-from vcjax.cluster import kmeans, merge, vmf
+from vcjax.cluster import kmeans, merge, points, vmf
 from vcjax.concepts import neurons
 
 X, _, MEANS = directions(0, n=64, dim=6, k=3, noise=1.0)
@@ -34,3 +35,17 @@ def test_statistics_of_sharded_rows_are_those_of_one_device():
 def test_no_product_is_left_to_an_accelerators_default_precision(function):
     program = str(jax.make_jaxpr(function)())
     assert 0 < program.count("dot_general[") == program.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(points, "_ACCELERATOR_CHUNK", 25)
+
+
+@pytest.mark.parametrize("values", [X, X[:, 0], X[:20]])
+def test_an_accelerator_sums_each_labels_rows_without_a_scatter(as_on_a_gpu, values):
+    labels = np.random.default_rng(0).integers(-1, 4, len(values))
+    total = jax.jit(lambda: points.totals(jax.numpy.asarray(values), labels, 5))
+    np.testing.assert_allclose(total(), [values[labels == label].sum(0) for label in range(5)], atol=1e-5)
+    assert "scatter" not in total.lower().as_text()

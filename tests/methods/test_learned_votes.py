@@ -181,3 +181,18 @@ def test_a_view_is_doubted_only_if_nothing_in_it_is_like_the_parts(params):
     padded = FeatureMap(feature_map(gone).values.copy(), np.indices((1, *SHAPE))[1] < 2, LATTICE)
     padded.values[0, 2:] = PATTERNS[15]
     assert predict(params, DICTIONARY, padded).doubt == 1, "padding is no evidence"
+
+
+def test_a_training_step_has_no_scatter_add_and_no_product_in_an_accelerators_default_precision(monkeypatch):
+    programs, step = [], head_fitting._step
+
+    def record(head, state, *arguments):
+        programs.append(str(step.trace(head, state, *arguments).jaxpr))
+        return state
+
+    monkeypatch.setattr(head_fitting, "_step", record)
+    head_fitting.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver(), 1)
+    (program,) = programs
+    products = program.count("dot_general[") + program.count("conv_general_dilated[")
+    assert 0 < products == program.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")
+    assert "scatter-add" not in program

@@ -88,7 +88,7 @@ def _measure(centers: Centers, x: Points, weights: Weights) -> tuple[Stats, tupl
         labels = nearest(x.astype(centers.dtype))
         offsets = points.widened(x, weights) - centers[labels]
         squared = jnp.sum(offsets**2, axis=1)
-        add = functools.partial(jax.ops.segment_sum, segment_ids=labels, num_segments=len(centers))
+        add = functools.partial(points.totals, labels=labels, k=len(centers))
         return Stats(add(weights), add(weights[:, None] * offsets), add(weights * squared)), (labels, squared)
 
     return points.sweep(visit, x, weights)

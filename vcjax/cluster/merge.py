@@ -58,7 +58,7 @@ def davies_bouldin(centers: Centers, x: ArrayLike) -> Float[Array, " k"]:
     """
     labels, squared = kmeans.assign(centers, x)
     sizes = jnp.bincount(labels, length=len(centers))
-    return _index(centers, jnp.bincount(labels, jnp.sqrt(squared), length=len(centers)) / points.nonzero(sizes), sizes)
+    return _index(centers, points.totals(jnp.sqrt(squared), labels, len(centers)) / points.nonzero(sizes), sizes)
 
 
 def _cores(labels: Array, distances: Array, sizes: Array) -> tuple[Float[Array, " k"], Float[Array, " k"]]:
@@ -66,7 +66,7 @@ def _cores(labels: Array, distances: Array, sizes: Array) -> tuple[Float[Array, 
     labels, distances = jax.lax.sort((labels, distances), num_keys=2)
     starts, kept = jnp.cumsum(sizes) - sizes, jnp.ceil(_CORE * sizes).astype(int)
     inside = jnp.arange(len(labels)) < (starts + kept)[labels]
-    summed = jnp.bincount(labels, jnp.where(inside, distances, 0), length=len(sizes))
+    summed = points.totals(jnp.where(inside, distances, 0), labels, len(sizes))
     return summed / points.nonzero(kept), distances[starts + kept - 1]
 
 
@@ -94,7 +94,7 @@ def greedy(centers: Centers, x: ArrayLike, *, overlap: float = 0.2, small: float
 
     def visit(x: Points, weights: Weights, labels: Array) -> tuple[Array, None]:
         within = points.squared_distances(points.widened(x, weights), centers) < radii**2
-        return jax.ops.segment_sum(within * weights[:, None], labels, k), None
+        return points.totals(within * weights[:, None], labels, k), None
 
     # absorbs[t, m]: enough of m's points lie within t's radius.
     absorbs = points.sweep(visit, x, weights, labels)[0].T / points.nonzero(sizes) >= overlap
@@ -107,5 +107,5 @@ def greedy(centers: Centers, x: ArrayLike, *, overlap: float = 0.2, small: float
 
     (groups, count), _ = jax.lax.scan(take, (jnp.full(k, -1), jnp.array(0)), order)
     merged_sizes = jax.ops.segment_sum(sizes, groups, k)
-    summed = jax.ops.segment_sum(sizes[:, None] * centers, groups, k)
+    summed = points.totals(sizes[:, None] * centers, groups, k)
     return Merged(summed / points.nonzero(merged_sizes)[:, None], merged_sizes, groups, count)

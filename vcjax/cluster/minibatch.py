@@ -28,8 +28,8 @@ def improve(centers: Centers, x: Points, weights: Weights, spherical: bool) -> C
         rows = number % stride + stride * jnp.arange(size)
         batch = points.widened(x[rows], weights[rows]) - origin
         labels = points.argmin(jnp.sum(centers**2, axis=1) / 2 - points.dots(batch, centers))
-        mass = jax.ops.segment_sum(weights[rows], labels, k)
-        summed = jax.ops.segment_sum(weights[rows, None] * batch, labels, k)
+        mass = points.totals(weights[rows], labels, k)
+        summed = points.totals(weights[rows, None] * batch, labels, k)
         forgetting = _FIRST_FORGETTING * (_LAST_FORGETTING / _FIRST_FORGETTING) ** (number / _STEPS)
         memory = (1 - forgetting) * memory + mass
         centers += (summed - mass[:, None] * centers) / points.nonzero(jnp.maximum(memory, memory.mean() / 2))[:, None]

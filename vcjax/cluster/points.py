@@ -1,6 +1,7 @@
 """Weighted points: checking them, measuring them, and visiting them a chunk at a time."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from vcjax.errors import InputError
 
@@ -130,6 +131,18 @@ def argmin(scores: Float[Array, "n k"]) -> Array:
     k = scores.shape[1]
     columns = jnp.where(scores == scores.min(axis=1, keepdims=True), jnp.arange(k, dtype=scores.dtype), k - 1)
     return columns.min(axis=1).astype(jnp.int32)
+
+
+def totals(values: Float[Array, "n *each"], labels: Int[Array, " n"], k: int) -> Float[Array, "k *each"]:
+    """The sum of each label's rows. A GPU's scatter-add sums in any order, so there it is a product, which repeats."""
+    if jax.default_backend() == "cpu":
+        return jax.ops.segment_sum(values, labels, k)
+
+    def visit(rows: Points, once: Weights, labels: Array) -> tuple[Array, None]:
+        return dots(jnp.where(labels == jnp.arange(k)[:, None], once, 0), rows.T), None
+
+    rows = values.reshape(len(values), math.prod(values.shape[1:]))
+    return sweep(visit, rows, jnp.ones(len(rows), rows.dtype), labels)[0].reshape(k, *values.shape[1:])
 
 
 def sweep(visit: Callable[..., tuple[Total, Any]], x: Points, weights: Weights, *more: Array) -> tuple[Total, Any]:

@@ -26,8 +26,8 @@ def _bisect(
         low, high = state[0][:, 0], state[0][:, 1]
         threshold = jnp.sum(high**2 - low**2, axis=1) / 2
         halves = 2 * labels + (jnp.sum(offsets * (high - low)[labels], axis=1) > threshold[labels])
-        mass = jax.ops.segment_sum(weights, halves, 2 * k)
-        means = jax.ops.segment_sum(weights[:, None] * offsets, halves, 2 * k) / points.nonzero(mass)[:, None]
+        mass = points.totals(weights, halves, 2 * k)
+        means = points.totals(weights[:, None] * offsets, halves, 2 * k) / points.nonzero(mass)[:, None]
         return means.reshape(k, 2, dim), mass.reshape(k, 2)
 
     means, mass = jax.lax.fori_loop(0, 5, step, (jnp.stack([-noise, noise], axis=1), jnp.zeros((k, 2), x.dtype)))

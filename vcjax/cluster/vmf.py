@@ -125,7 +125,7 @@ def collect_stats(mixture: Mixture, x: ArrayLike, *, weights: ArrayLike | None =
         logits = points.dots(scaled_means, x) * scales + biases[:, None]
         best = logits.max(axis=0)
         if hard:
-            add = functools.partial(jax.ops.segment_sum, segment_ids=logits.argmax(axis=0), num_segments=len(biases))
+            add = functools.partial(points.totals, labels=logits.argmax(axis=0), k=len(biases))
             return Stats(add(weights), add((weights * scales)[:, None] * x), jnp.sum(weights * best)), None
         odds = jnp.exp(logits - best)
         total = odds.sum(axis=0)
