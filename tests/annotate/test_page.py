@@ -188,7 +188,9 @@ def test_the_page_says_that_its_server_stopped_and_reconnects_with_its_boxes(bro
     with start() as address:
         person = Person(browser, address)
         person.drag(*DRAG)
+        photo = person.corners("#canvas .photo")
     person.wait_for("#lost", "vcjax ask has stopped")
+    assert person.corners("#canvas .photo") == photo
     person.press(Keys.ENTER)
     with start("tail"):
         person.wait_for("#part", "tail")
