@@ -75,3 +75,11 @@ def test_what_is_no_video_is_refused_by_name(tmp_path, content):
         (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(vcjax.InputError, match=r"a\.mp4"):
         Video.at(tmp_path / "a.mp4")
+
+
+def test_a_cut_off_avi_is_noticed_though_its_last_frame_decodes(pictures, tmp_path):
+    source = film(tmp_path / "cut.avi", pictures * 4, np.arange(20) / 10, codec="mjpeg", pix_fmt="yuvj444p")
+    assert len([*Video.at(source).frames()]) == 20
+    source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
+    with pytest.raises(vcjax.InputError, match="cut off"):
+        [*Video.at(source).frames()]

@@ -55,10 +55,7 @@ class Video:
                 end = time + float(frame.duration * frame.time_base if frame.duration else 1 / self.rate)
                 pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
                 yield VideoFrame(index + 1, Photo.from_array(pixels, self.path.name), index=index, time=round(time, 6))
-            stated = float(stream.duration * stream.time_base) if stream.duration else 0
-            if not stated and len(container.streams) == 1:  # A sound track may be longer.
-                stated = (container.duration or 0) / 1e6 - (start or 0)
-            if not end or end < stated - _SLACK:
+            if not end or end < _stated_seconds(container, stream) - _SLACK:
                 raise InputError(f"{self.path}: the video is cut off or damaged, after {end:.1f} seconds")
 
 
@@ -98,6 +95,15 @@ def encoding(file: IO[bytes], like: Video, comment: str) -> Iterator[Callable[[A
         stream.codec_context.time_base = _TICK
         yield add
         container.mux(stream.encode())
+
+
+def _stated_seconds(container: Any, stream: Any) -> float:
+    """How long a video says that its pictures last, or 0."""
+    # FFmpeg shortens an AVI's duration to suit the size of its file, but not its count of ticks.
+    if ticks := stream.frames if container.format.name == "avi" else stream.duration:
+        return float(ticks * stream.time_base)
+    alone = len(container.streams) == 1  # A sound track may be longer.
+    return ((container.duration or 0) - (container.start_time or 0)) / 1e6 if alone else 0
 
 
 @contextlib.contextmanager
