@@ -10,6 +10,7 @@ from vcjax import backbones
 from vcjax.backbones.dinov2 import DINOv2
 from vcjax.features import cache, programs
 from vcjax.features.sight import Sight, observe
+from vcjax.methods.learned_votes import LearnedVotes
 
 X = np.arange(3, dtype=np.float32)
 
@@ -71,13 +72,30 @@ def test_nothing_is_kept_of_a_users_network_or_within_their_jit(new_process, tin
     assert not list(tmp_path.rglob("*.npz"))
 
 
-def test_kept_features_are_the_same_and_follow_the_precision(tiny_weights):
+def test_nothing_is_kept_of_a_users_method(tmp_path):
+    class Own(LearnedVotes):
+        pass
+
+    scaled = programs.kept("method")(lambda x, method: x * method.steps)
+    np.testing.assert_array_equal(scaled(X, Own(steps=2)), 2 * X)
+    assert not list(tmp_path.rglob("*.npz"))
+    np.testing.assert_array_equal(scaled(X, LearnedVotes(steps=3)), 3 * X)
+    assert list(tmp_path.rglob("*.npz"))
+
+
+def test_a_folder_that_cannot_be_written_only_costs_time(new_process, tmp_path):
+    (tmp_path / "compiled").write_text("a file, where the folder would be")
+    np.testing.assert_array_equal(new_process()(X, 2), X**2)
+
+
+def test_kept_features_are_the_same_and_follow_the_precision(tiny_weights, tmp_path):
     net, images = backbones.load("dinov2_small", tiny_weights), pattern(28, 42)[None]
     arguments = images, np.array([[28, 30]]), Sight("norm", "pixels", 2)
     kept = programs.kept("sight")(observe)
     found, expected = kept(net, *arguments), jax.jit(observe, static_argnums=3)(net, *arguments)
     jax.tree.map(np.testing.assert_array_equal, found, expected)
     assert not np.array_equal(kept(net.with_precision("bfloat16"), *arguments).values, found.values)
+    assert len(list(tmp_path.rglob("*.npz"))) == 2
 
 
 def test_a_model_finds_the_same_with_kept_programs(trained, vehicles_data, monkeypatch, tmp_path):

@@ -4,6 +4,7 @@ JAX keeps what it compiles, but finds it again only by tracing the function, whi
 photo. So the traced program is kept too, as StableHLO, under a key that is known without tracing.
 """
 
+import dataclasses
 import functools
 import inspect
 import json
@@ -46,7 +47,7 @@ def kept(*static: str) -> Callable[[Function], Function]:
             arguments = signature.bind(*args, **kwargs).arguments
             settings = {name: arguments.pop(name) for name in static}
             leaves, tree = jax.tree.flatten(arguments)
-            if _folder is None or not _can_keep(leaves, [*arguments.values(), *settings.values()]):
+            if _folder is None or not _can_keep(leaves, arguments, settings):
                 return jitted(*args, **kwargs)
 
             def traced() -> bytearray:
@@ -65,11 +66,20 @@ def kept(*static: str) -> Callable[[Function], Function]:
     return decorate
 
 
-def _can_keep(leaves: list[Any], arguments: list[Any]) -> bool:
-    """Not within the caller's own `jit`, nor over several devices, nor with a user's network, whose code may change."""
-    networks = [argument.network for argument in arguments if isinstance(argument, Backbone)]
-    ours = all(type(network).__module__.startswith("vcjax.") for network in networks)
-    return ours and jax.device_count() == 1 and not any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+def _can_keep(leaves: list[Any], arguments: dict[str, Any], settings: dict[str, Any]) -> bool:
+    """Not within the caller's own `jit`, nor over several devices, nor with a user's code, which may change unseen."""
+    networks = [argument.network for argument in arguments.values() if isinstance(argument, Backbone)]
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+    return not traced and jax.device_count() == 1 and _is_ours((*networks, *settings.values()))
+
+
+def _is_ours(value: object) -> bool:
+    """Whether it holds only plain values and this package's own dataclasses."""
+    if isinstance(value, tuple):
+        return all(map(_is_ours, value))
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("vcjax."):
+        return all(_is_ours(getattr(value, field.name)) for field in dataclasses.fields(value))
+    return isinstance(value, str | int | float | None)
 
 
 def _load(folder: FeatureCache, key: str, traced: Callable[[], bytearray]) -> Callable[..., Any]:
