@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -31,6 +32,14 @@ def exported(tmp_path_factory):
     vcjax.export(STORED / "voting", folder / "model.vcjax", {"backbone.weights": weights})
     shutil.rmtree(weights)
     return folder / "model.vcjax"
+
+
+@pytest.mark.parametrize("stored", sorted(make.HERE.glob("model-file-*")), ids=lambda path: path.name)
+def test_a_stored_file_gives_the_boxes_masks_and_points_that_it_gave(stored):
+    found = make.outputs(stored / "model.vcjax")
+    for part, expected in json.loads((stored / "outputs.json").read_text()).items():
+        for name, slack in {"box": 0.5, "score": 0.01, "point": 0.5, "area": 50}.items():
+            assert found[part][name] == pytest.approx(expected[name], abs=slack), (part, name)
 
 
 def test_a_file_detects_and_explains_as_its_workdir_does_and_names_no_path(exported):

@@ -1,4 +1,4 @@
-"""Adds a tiny workdir of each kind, in the current format: `python -m tests.stored.make`.
+"""Adds a tiny workdir of each kind and a model file, in the current formats: `python -m tests.stored.make`.
 
 Run it once for each new format version. It leaves alone what is there, which only its own release may have made.
 """
@@ -13,6 +13,7 @@ from PIL import Image
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from vcjax.data import vehicles
+from vcjax.store import model_file
 
 HERE = Path(__file__).parent
 PHOTO, WEIGHTS = HERE / "vehicle.jpg", HERE / "weights"
@@ -57,6 +58,26 @@ def learn(name, data, workdir, config):
         vcjax.ask(data, workdir, config | {"method": method, "questions.part": part}, oracle=2)
 
 
+def outputs(path):
+    """Each part's best detection: its box, score, point and the area of its mask."""
+    best = {d.part: d for d in reversed(vcjax.load(path).detect(PHOTO, min_score=0))}
+    return {
+        part: {"box": d.box, "score": d.score, "point": d.point, "area": d.segmentation and int(d.mask.sum())}
+        for part, d in best.items()
+    }
+
+
+def add_model_file(scratch):
+    """A model of a box, a mask and a point."""
+    kept = HERE / f"model-file-{model_file.FORMAT_VERSION}"
+    if not kept.exists():
+        data = vehicles.write(scratch / "mixed", 6, seed=0, mixed=True).parent
+        config = _SMALL | {"backbone.weights": WEIGHTS, "data.parts": "wheel,headlight,mirror", "train.resolution": 224}
+        vcjax.train(data, scratch / "exported", config)
+        vcjax.export(scratch / "exported", kept / "model.vcjax")
+        (kept / "outputs.json").write_text(json.dumps(outputs(kept / "model.vcjax")) + "\n")
+
+
 def main(scratch):
     data = vehicles.write(scratch / "data", 6, seed=0).parent
     if not WEIGHTS.exists():
@@ -78,3 +99,4 @@ def main(scratch):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         main(Path(folder))
+        add_model_file(Path(folder))
