@@ -22,6 +22,6 @@ def get_config(mode: str = "") -> ConfigDict:
         }
     )
     if mode == "quick":
-        config.questions.part = "front_window"
-        config.experiment.update(data="", aog_backbone="", questions=2, seeds=(0, 1))
+        config.questions.part = "wheel"
+        config.experiment.update(data="", methods=("probe", "mean_box"), questions=4, seeds=(0, 1))
     return config

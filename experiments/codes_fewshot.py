@@ -14,6 +14,6 @@ def get_config(mode: str = "") -> ConfigDict:
     config.experiment.update(splits=("pool", "test"), tolerance=6, blur=6.0)
     config.update(concepts={"count": 200}, train={"resolution": 256})
     if mode == "quick":
-        config.experiment.update(data="", ways=2, shots=(1,), queries=2, episodes=4)
+        config.experiment.update(data="", ways=2, shots=(1,), queries=2, episodes=20)
         config.concepts.count = 16
     return config

@@ -16,6 +16,6 @@ def get_config(mode: str = "") -> ConfigDict:
     config.experiment.algorithms = ("spherical", "vmf", "neurons")
     config.update(backbone={"name": "vgg16"}, concepts={"count": 256, "border": 32})
     if mode == "quick":
-        config.experiment.update(data="", counts=(16,), overlaps=(0.2,), algorithms=())
+        config.experiment.update(data="", counts=(4, 16), overlaps=(0.2,), algorithms=())
         config.update(backbone={"name": "dinov2_small"}, concepts={"count": 16})
     return config

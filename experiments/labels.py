@@ -17,5 +17,5 @@ def get_config(mode: str = "") -> ConfigDict:
     if mode == "quick":
         config.experiment.update(data="", tests=())
         config.sweep = ConfigDict({"train": {"photos": (1, 12)}})
-        config.update(method="svm", concepts={"count": 32}, train={"holdout": 0.0})
+        config.update(concepts={"count": 32}, train={"holdout": 0.0, "views": 1}, learned_votes={"steps": 20})
     return config

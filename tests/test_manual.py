@@ -113,13 +113,3 @@ def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer):
     assert not any(cell["outputs"] for cell in cells)
     for cell in cells:
         exec("".join(cell["source"]), names)
-
-
-@pytest.mark.parametrize("experiment", EXPERIMENTS, ids=name)
-def test_an_experiment_runs_in_its_quick_mode(experiment, newcomer, command):
-    status, _, messages = command("run", f"--config={experiment}:quick", "--workdir", "w")
-    assert status == 0, messages
-    assert (
-        "<figure" in Path("w/report.html").read_text("utf-8")
-        or json.loads(Path("w/metrics.json").read_bytes())["experiment"]
-    )

@@ -196,3 +196,12 @@ def test_a_training_step_has_no_scatter_add_and_no_product_in_an_accelerators_de
     products = program.count("dot_general[") + program.count("conv_general_dilated[")
     assert 0 < products == program.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")
     assert "scatter-add" not in program
+
+
+def test_the_rate_and_the_width_reach_the_head(monkeypatch):
+    rates = []
+    monkeypatch.setattr(head_fitting, "_step", lambda head, state, *rest: rates.append(rest[-1]) or state)
+    method = LearnedVotes(steps=2, learning_rate=0.5, width=8)
+    fitted = method.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver())
+    assert max(rates) == 0.5 and fitted["head"]["kernels"].shape[-1] == 8
+    assert jax.eval_shape(method.predict, fitted, DICTIONARY, feature_map(scene(0).read())).scores.shape[-1] == 2

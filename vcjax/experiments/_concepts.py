@@ -36,12 +36,14 @@ class SplitOptions(ExperimentOptions):
             raise InputError(f"experiment.splits must name a training and a test split, not {self.splits}.")
 
 
-def read_split(config: Config, data: str, split: str, folder: Path, *, drawn: str = "") -> Dataset:
-    """A split of `data`. With no data it draws a few vehicles, which differ for each split and each name `drawn`."""
+def read_split(config: Config, data: str, split: str, folder: Path, *, kind: int = 0) -> Dataset:
+    """A split of `data`. With no data it draws a few vehicles, which differ by split; an odd `kind` is occluded."""
     if data:
         return read_data(data, dataclasses.replace(config.data, split=split))
-    name = f"drawn-{drawn}{split}"
-    return read_data(drawn_vehicles(folder, name, 6, seed=zlib.crc32(name.encode())), config.data)
+    name = f"drawn-{kind or ''}{split}"
+    return read_data(
+        drawn_vehicles(folder, name, 6, seed=zlib.crc32(name.encode()), occluded=kind % 2 == 1), config.data
+    )
 
 
 def trial_of(config: Config, options: SplitOptions, folder: Path, more_layers: Sequence[str] = ()) -> Trial:

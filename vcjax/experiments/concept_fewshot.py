@@ -89,7 +89,7 @@ def run(config: Config, options: Options, folder: Path) -> Section:
 
 def _views_by_class(config: Config, options: Options, split: str, folder: Path) -> list[list[View]]:
     if not options.data:
-        sets = [read_split(config, "", split, folder, drawn=f"class{n}-") for n in range(options.ways)]
+        sets = [read_split(config, "", split, folder, kind=n) for n in range(options.ways)]
     elif classes := sorted(Path(options.data).expanduser().glob("[!.]*/")):
         sets = [read_split(config, str(path), split, folder) for path in classes]
     else:

@@ -28,7 +28,9 @@ def run(config: Config, options: Options, folder: Path) -> list[dict[str, object
     data = options.data or drawn_vehicles(folder, "vehicles", 12, seed=0)
     tests: dict[str, str | Path] = {test: test for test in options.tests}
     if not (options.data or tests):
-        tests["hidden vehicles"] = drawn_vehicles(folder, "hidden", 3, seed=1, occluded=True)
+        tests = {
+            name: drawn_vehicles(folder, name, 4, seed=1, occluded=name == "hidden") for name in ("clear", "hidden")
+        }
     for test in tests.values():  # A wrong name is refused before the long wait.
         read_data(test, dataclasses.replace(config.data, split=options.test_split), quiet=True)
     scores = {"validation": train(data, folder / "model", config.to_dict())}
