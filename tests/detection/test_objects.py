@@ -53,8 +53,8 @@ def test_noisy_votes_for_touching_objects_go_to_their_owners(seed):
 
 
 def test_a_part_between_two_objects_goes_to_the_one_that_it_agrees_with_more():
-    first, second = [("door", 0.99, BOX)] * 3, [("door", 0.9, moved(0.7))] * 2
-    assert ids(*first, *second, ("door", 0.8, moved(0.45))) == [1, 1, 1, 2, 2, 2]
+    first, second = [("door", 0.99, BOX)] * 3, [("door", 0.9, moved(0.5))] * 2
+    assert ids(*first, *second, ("door", 0.8, moved(0.3))) == [1, 1, 1, 2, 2, 2]
 
 
 def test_objects_of_different_kinds_stay_apart_and_share_a_kind_of_part():

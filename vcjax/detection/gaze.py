@@ -15,6 +15,7 @@ from vcjax.config.resolving import Config
 from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
 from vcjax.detection import tiling
+from vcjax.detection.objects import SAME_OBJECT
 from vcjax.errors import InputError
 from vcjax.features import programs
 from vcjax.features.sight import Sight, joined, lattice, observe
@@ -36,6 +37,7 @@ class Gaze:
         shape: A view keeps its aspect by its short `side`, and so does a `scene`, which is always a whole photo and is
             seen in tiles if it is large. Or it is stretched to some `cells`, or to a `square` that is also mirrored.
         search: The short sides at which to search for objects, whose boxes are then ignored.
+        agreement: The IoU from which the search takes two parts' votes for one object.
     """
 
     sight: Sight
@@ -43,6 +45,7 @@ class Gaze:
     cropped: bool
     shape: Literal["side", "scene", "cells", "square"] = "side"
     search: tuple[int, ...] = ()
+    agreement: float = SAME_OBJECT
 
     def view(self, photo: Photo, crop: Box | None = None, size: float | None = None) -> View:
         if self.shape == "cells":

@@ -17,8 +17,9 @@ from vcjax.features import programs
 from vcjax.geometry import boxes as box_ops
 
 UNNAMED = "object"  # The kind of an object that no label named.
-SAME_OBJECT = 0.3  # The IoU of a vote with its object's box.
+SAME_OBJECT = 0.5  # The IoU of a vote with its object's box.
 
+_ON_AN_OBJECT = 0.25  # The same, for a stray part.
 _SHIFTS = 2  # Of a box towards the votes that agree with it.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
 _FEWEST_SLOTS = 256
@@ -62,7 +63,7 @@ def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
         nearer = box_ops.iou(votes, box[None])[:, 0] > claims.fits
         own, fits = members(box, kin & (free | (several & nearer)), seed)
         under = box_ops.iou(claims.boxes, box[None])[:, 0] * kin
-        joins, host = ~several & (under.max() > SAME_OBJECT), under.argmax()
+        joins, host = ~several & (under.max() > _ON_AN_OBJECT), under.argmax()
         number, box = (
             jnp.where(joins, claims.ids[host], claims.ids.max() + 1),
             jnp.where(joins, claims.boxes[host], box),

@@ -8,7 +8,6 @@ import numpy as np
 from vcjax.data import Photo
 from vcjax.detection.gaze import Gaze
 from vcjax.detection.instances import Instances
-from vcjax.detection.objects import SAME_OBJECT
 from vcjax.features.views import View
 from vcjax.geometry import boxes as box_ops
 
@@ -55,8 +54,8 @@ def search(find: Find, photos: Sequence[Photo], gaze: Gaze) -> list[list[View]]:
     found: list[list[Instances]] = [[] for _ in photos]
     for side in sides:
         wanted = [
-            [gaze.view(p, None, side)] * (not _is_full(p, own, resolution / side))
-            for p, own in zip(photos, found, strict=True)
+            [] if _is_full(photo, own, gaze, side) else [gaze.view(photo, None, side)]
+            for photo, own in zip(photos, found, strict=True)
         ]
         found = [own + more for own, more in zip(found, _find_in_groups(find, wanted), strict=True)]
     if any(peaks.objects is None for own in found for peaks in own):
@@ -66,30 +65,30 @@ def search(find: Find, photos: Sequence[Photo], gaze: Gaze) -> list[list[View]]:
 
     # The pyramid is coarse, and may not reach a small object's scale. A look at about the right one corrects the box.
     closer = [
-        [_crop(photo, box, resolution, _MARGIN) for box in agreed_objects(ObjectVotes.of(own))]
+        [_crop(photo, box, resolution, _MARGIN) for box in agreed_objects(own, gaze.agreement)]
         for photo, own in zip(photos, found, strict=True)
     ]
     return [
         [
             _crop(view.photo, box, resolution)
             for view, peaks in zip(views, own, strict=True)
-            for box in _filling(view, agreed_objects(ObjectVotes.of([peaks])))
+            for box in _filling(view, agreed_objects([peaks], gaze.agreement))
         ]
         for views, own in zip(closer, _find_in_groups(find, closer), strict=True)
     ]
 
 
-def _is_full(photo: Photo, found: Sequence[Instances], share: float) -> bool:
-    """Whether several objects leave no room for another, whose side is that `share` of the photo's short side.
+def _is_full(photo: Photo, found: Sequence[Instances], gaze: Gaze, side: int) -> bool:
+    """Whether several objects leave no room for another, of the size that a view at this `side` would find.
 
     One object proves nothing: a small one, seen too coarsely, is taken for large.
     """
-    if not found or found[0].objects is None or len(boxes := agreed_objects(ObjectVotes.of(found))) < 2:
+    if not found or found[0].objects is None or len(boxes := agreed_objects(found, gaze.agreement)) < 2:
         return False
-    side = min(share, 1) * min(photo.width, photo.height)
-    along = (np.linspace(side / 2, length - side / 2, int(3 * length / side)) for length in (photo.width, photo.height))
-    squares = box_ops.around(np.stack(np.meshgrid(*along), axis=-1).reshape(-1, 2), side)
-    return bool(box_ops.intersection(squares, np.array(boxes)).sum(-1).min() > side**2 / 4)
+    size = min(gaze.size / side, 1) * min(photo.width, photo.height)
+    along = (np.linspace(size / 2, length - size / 2, int(3 * length / size)) for length in (photo.width, photo.height))
+    squares = box_ops.around(np.stack(np.meshgrid(*along), axis=-1).reshape(-1, 2), size)
+    return bool(box_ops.intersection(squares, np.array(boxes)).sum(-1).min() > size**2 / 4)
 
 
 def _filling(view: View, boxes: list[np.ndarray]) -> list[np.ndarray]:
@@ -97,12 +96,13 @@ def _filling(view: View, boxes: list[np.ndarray]) -> list[np.ndarray]:
     return sorted(boxes, key=lambda box: -box_ops.iou(box[None], np.array([view.crop]))[0, 0])[:1]
 
 
-def agreed_objects(votes: ObjectVotes) -> list[np.ndarray]:
-    """The boxes on which enough votes agree, the strongest first."""
+def agreed_objects(found: Sequence[Instances], agreement: float) -> list[np.ndarray]:
+    """The boxes on which enough votes from some views agree, the strongest first."""
+    votes = ObjectVotes.of(found)
     overlaps, left = box_ops.iou(votes.objects, votes.objects), votes.weights
     agreed: list[np.ndarray] = []
     while left.any() and len(agreed) < _MOST_OBJECTS:
-        weights = left * (overlaps[np.argmax(left * (overlaps @ left))] > SAME_OBJECT)
+        weights = left * (overlaps[np.argmax(left * (overlaps @ left))] > agreement)
         if weights.sum() < (_WEAKEST_FURTHER_OBJECT if agreed else _WEAKEST_OBJECT):
             break
         # The level that found most is nearest to the trained scale, and judges sizes best.
