@@ -65,6 +65,7 @@ class TrainOptions:
         resolution: The short side that an object or photo is scaled to. 0 picks one that resolves the small parts.
         views: Mirrored and rescaled views of each photo, itself included. 0 picks more, the fewer photos there are.
         mirror: Whether to mirror. Parts named left and right change places; turn it off for other handed names.
+        paste: Whether views of cropped objects are also seen under drawn occluders. The paper trains without any.
     """
 
     holdout: float = 0.1
@@ -73,6 +74,7 @@ class TrainOptions:
     views: int = 0
     mirror: bool = True
     folds: int = 3
+    paste: bool = True
 
     def __post_init__(self) -> None:
         require_range("train.holdout", self.holdout, 0, 0.9)

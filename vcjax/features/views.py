@@ -8,6 +8,7 @@ from PIL import Image
 
 from vcjax.data.example import Box
 from vcjax.data.photo import Photo
+from vcjax.features import pasting
 from vcjax.geometry import boxes as box_ops
 from vcjax.geometry.boxes import Boxes
 
@@ -28,6 +29,7 @@ class View:
             paper's square boxes stay square.
         mirror: Whether left and right change places.
         turns: How many quarter turns anticlockwise follow that. `size` and `scale` are those before them.
+        pasted: The seed of the drawn occluders that are pasted over the result, or 0 for none.
     """
 
     photo: Photo
@@ -36,6 +38,7 @@ class View:
     scale: tuple[float, float]
     mirror: bool = False
     turns: int = 0
+    pasted: int = 0
 
     @classmethod
     def of(
@@ -62,7 +65,8 @@ class View:
     @property
     def key(self) -> str:
         """Equal for views with equal pixels."""
-        return repr((self.photo.digest, self.crop, self.size, self.mirror)) + "+" * self.turns
+        changes = "+" * self.turns + (f"#{self.pasted}" if self.pasted else "")
+        return repr((self.photo.digest, self.crop, self.size, self.mirror)) + changes
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -73,7 +77,8 @@ class View:
         """The view as uint8 (height, width, 3), `zoom` times its working size."""
         height, width = (round(length * zoom) for length in self.size)
         image = Image.fromarray(self.photo.read()).resize((width, height), Image.Resampling.BICUBIC, self.crop)
-        return self.oriented(np.asarray(image))
+        pixels = self.oriented(np.asarray(image))
+        return pasting.paste(self.pasted, pixels) if self.pasted else pixels
 
     def oriented(self, pixels: np.ndarray) -> np.ndarray:
         """Mirrors and turns a picture of anything in the photo, as the view does."""

@@ -37,6 +37,7 @@ class Sample:
         masks: For each box, the share of each of a grid of pixels on it that the part covers, from 0 to 255; or None.
         points: Which boxes stand for a point, at their centre.
         objects: The corners of each box's object, or zeros where that is unknown. It overrides `object_box`.
+        hidden: The share of each cell that a drawn occluder covers, if the view has one.
     """
 
     shape: tuple[int, int]
@@ -51,6 +52,7 @@ class Sample:
     masks: Sequence[np.ndarray | None] | None = None
     points: Bool[np.ndarray, " boxes"] | None = None
     objects: Float[np.ndarray, "boxes 4"] | None = None
+    hidden: Float[np.ndarray, "rows columns"] | None = None
 
 
 @dataclasses.dataclass(frozen=True)

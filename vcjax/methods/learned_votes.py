@@ -51,11 +51,11 @@ class LearnedVotes(Method):
 
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         gate_key, head_key = jax.random.split(key)
+        clear = dataclasses.replace(training, samples=[each for each in training.samples if each.hidden is None])
         steps = self.steps or int(np.clip(_STEPS_PER_VIEW * len(training.samples), _FEWEST_STEPS, _MOST_STEPS))
-        params: Params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width) | {
-            "gate": occluders.fit(gate_key, training, driver)
-        }
-        params["presence"] = presence.fit(training)
+        params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width)
+        params["gate"] = occluders.fit(gate_key, clear, driver)
+        params["presence"] = presence.fit(clear)
         if not params["sizes"][-1].any():
             params["objectless"] = np.True_  # What counts is that the key is there, which `jit` can see.
         return params
@@ -67,6 +67,8 @@ class LearnedVotes(Method):
         votes, stride = _vote(params, features, self._kept(params, features)), features.lattice.stride
         fine = votes.logits.shape[1] // features.valid.shape[1]
         valid = finer(features.valid, fine)[..., None]
+        if fine > 1:
+            votes = levels.agreed(votes, valid[..., 0])
         return PartMaps(
             scores=jnp.where(valid, votes.logits, -jnp.inf),
             boxes=votes.boxes * stride,

@@ -59,6 +59,9 @@ class Table:
     def take(self, batch: Sequence[Window]) -> Lesson:
         def numbered(window: Window) -> tuple[np.ndarray, ...]:
             cells = np.where(window.cells < 0, 0, self._starts[window.sample] + window.cells).astype(np.int32)
+            if window.neighbour:
+                sample, others = window.neighbour
+                cells[others >= 0] = self._starts[sample] + others[others >= 0]
             # With no evidence left, the frame alone must not conjure up parts.
             return cells, cells * window.kept.any(), window.valid, window.kept
 

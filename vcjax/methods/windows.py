@@ -25,8 +25,12 @@ _LEAST_BLANKED, _MOST_BLANKED = 0.15, 0.92
 _BLOB_WAVES = 12
 _BLOB_FREQUENCY = 0.25  # Radians a cell, which makes blobs about half as wide as an object.
 
+_MOST_HIDDEN_IN_KEPT = 0.8
+_BLANKED_AGAIN = 0.3  # Of the views that have an occluder.
+
 _LOOSE_VIEWS = 0.15
 _FURTHEST_SLIP = 5
+_PAIRED_VIEWS = 0.2
 
 
 class Window(NamedTuple):
@@ -37,12 +41,14 @@ class Window(NamedTuple):
         cells: The place of each cell among the view's, counted row by row; or -1 outside the view.
         valid: The cells that are not padding.
         kept: The cells that the head may read.
+        neighbour: The number and the `cells` of another view, which fills the rest of the window.
     """
 
     sample: int
     cells: Int[np.ndarray, "rows columns"]
     valid: Bool[np.ndarray, "rows columns"]
     kept: Bool[np.ndarray, "rows columns"]
+    neighbour: tuple[int, Int[np.ndarray, "rows columns"]] | None = None
 
     def cut(self, values: np.ndarray) -> np.ndarray:
         """Its part of any map of the view's cells, with zeros outside the view."""
@@ -57,7 +63,7 @@ class Sampler:
     Args:
         key: Decides every batch.
         training: The views.
-        hide: Whether to blank cells, and to move some objects off the frame.
+        hide: Whether to blank cells, to move some objects off the frame, and to set some side by side.
     """
 
     def __init__(self, key: PRNGKeyArray, training: TrainingSet, *, hide: bool = False) -> None:
@@ -76,7 +82,10 @@ class Sampler:
         for place in range(index * BATCH, (index + 1) * BATCH):
             epoch, turn = divmod(place, len(among))
             number = among[np.random.default_rng([*self._seed, 0, epoch]).permutation(len(among))[turn]]
-            drawn.append(self._window(np.random.default_rng([*self._seed, 1, place]), number))
+            random, sample = np.random.default_rng([*self._seed, 1, place]), self._training.samples[number]
+            whole = self._hide and sample.object_box is not None and not sample.detail
+            paired = whole and random.random() < _PAIRED_VIEWS
+            drawn.append(self._pair(random, number, random.choice(among)) if paired else self._window(random, number))
         return drawn
 
     def _window(self, random: np.random.Generator, number: int) -> Window:
@@ -84,11 +93,28 @@ class Sampler:
         # A crop's edges tell where its object is. In a scene they do not, and the object lies among blank cells.
         loose = self._hide and sample.object_box is not None and random.random() < _LOOSE_VIEWS
         slip = loose * np.minimum(_FURTHEST_SLIP, np.minimum(self.shape, sample.shape) // 3)
-        corner = self._corner(random, sample) + random.integers(-slip, slip + 1)
+        cells, kept = self._cells(random, sample, self._corner(random, sample) + random.integers(-slip, slip + 1))
+        if self._hide and (sample.hidden is None or random.random() < _BLANKED_AGAIN):
+            kept = _blank(random, kept, _CLEAR_SCENES if sample.detail else _CLEAR_VIEWS)
+        return Window(number, cells, (cells >= 0) | loose, kept)
+
+    def _pair(self, random: np.random.Generator, left: int, right: int) -> Window:
+        """Two objects side by side, from which the head learns where one ends without the help of a crop's edge."""
+        first, second = self._training.samples[left], self._training.samples[right]
+        seam = random.integers(self.shape[1] // 4, self.shape[1] - self.shape[1] // 4 + 1)
+        cells, kept = self._cells(random, first, np.array([self._corner(random, first)[0], first.shape[1] - seam]))
+        others, also_kept = self._cells(random, second, np.array([self._corner(random, second)[0], -seam]))
+        kept = _blank(random, kept | also_kept, _CLEAR_SCENES)
+        return Window(left, cells, (cells >= 0) | (others >= 0), kept, (right, others))
+
+    def _cells(self, random: np.random.Generator, sample: Sample, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `Window.cells` from a (row, column) on, and those of them that a gate might let pass."""
         rows, columns = np.indices(tuple(self.shape)) + corner[:, None, None]
         inside = (rows >= 0) & (rows < sample.shape[0]) & (columns >= 0) & (columns < sample.shape[1])
-        kept = _blank(random, inside, _CLEAR_SCENES if sample.detail else _CLEAR_VIEWS) if self._hide else inside
-        return Window(number, np.where(inside, rows * sample.shape[1] + columns, -1), inside | loose, kept)
+        cells = np.where(inside, rows * sample.shape[1] + columns, -1)
+        if sample.hidden is None:
+            return cells, inside
+        return cells, inside & (sample.hidden.ravel()[cells] <= random.uniform(0, _MOST_HIDDEN_IN_KEPT))
 
     def _corner(self, random: np.random.Generator, sample: Sample) -> np.ndarray:
         """Most windows hold the centre of some label, which is more often one of a rare part."""
@@ -140,7 +166,7 @@ def _objects(sample: Sample) -> Float[np.ndarray, "boxes 4"]:
 def _blank(random: np.random.Generator, cells: np.ndarray, clear: float) -> np.ndarray:
     """The `cells` that are left by blobs: the troughs of a sum of random waves. A share of views stays `clear`."""
     kind = random.random()
-    if kind < clear:
+    if kind < clear or not cells.any():
         return cells
     if kind > 1 - _EMPTY_VIEWS:
         return np.zeros_like(cells)

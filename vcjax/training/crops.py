@@ -1,6 +1,8 @@
 """The views that a method learns from in detail. They are crops round labels, so their cost is bounded."""
 
+import dataclasses
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -87,6 +89,11 @@ def jittered(plain: View, count: int, *, mirror: bool) -> list[View]:
         cells = np.round(box_ops.sizes(crop) * scale / CELL).clip(2)
         views.append(_view(plain, crop.round(3), cells, mirror and index % 2 == 0))
     return views
+
+
+def occluded(views: Sequence[View]) -> list[View]:
+    """Each view again, under drawn occluders of its own."""
+    return [dataclasses.replace(view, pasted=1 + zlib.crc32(view.key.encode())) for view in views]
 
 
 def _placed(frame: View, center: np.ndarray, extent: np.ndarray) -> np.ndarray:

@@ -156,6 +156,7 @@ class Plan:
             "held_out": photos(self.held_out),
             "layout": [self.resolution, self.cropped, self.levels],
             "folds": self.options.folds * self.cross_validates,
+            "paste": self.options.paste,
             "views": self.options.views,
             "mirror": self._indices[True] if self.options.mirror else None,
         }
@@ -188,7 +189,8 @@ class Plan:
         plain, mirror = self.plain_views(), self.options.mirror
         count = (self.options.views or crops.count(plain)) - 1
         if self.cropped and not self.levels:
-            return [[view, *crops.jittered(view, count, mirror=mirror)] for view in plain]
+            groups = [[view, *crops.jittered(view, count, mirror=mirror)] for view in plain]
+            return [own + crops.occluded(own[1:]) * self.options.paste for own in groups]
         rarity = {name: 1 / len(own) for name, own in self._labels.items() if own}
         turn = mirror and count > 0 and turning.may_turn(extractor, self._frames, self.resolution)
         return [

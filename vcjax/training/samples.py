@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from vcjax.data import Example, Label
+from vcjax.features import pasting
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import View
 from vcjax.methods import Sample
@@ -60,6 +61,7 @@ class Frame:
             ignored=_in_view(view, ignored),
             object_box=_in_view(view, [self.view.crop])[0] if plan.cropped else None,
             photo=self.number,
+            hidden=_hidden(view.pasted, *extractor.shape(view)) if view.pasted else None,
         )
         if not plan.levels:
             return sample
@@ -94,6 +96,10 @@ def mask_grid(label: Label) -> np.ndarray | None:
     (left, top), (right, bottom) = map(math.floor, box[:2]), map(math.ceil, box[2:])
     cut = Image.fromarray(label.mask()).crop((left, top, right, bottom)).convert("L")
     return np.asarray(cut.resize((_MASK_SIDE, _MASK_SIDE), Image.Resampling.BOX, tuple(box - (left, top, left, top))))
+
+
+def _hidden(seed: int, rows: int, columns: int) -> np.ndarray:
+    return (pasting.blobs(seed, 4 * rows, 4 * columns) > 0).reshape(rows, 4, columns, 4).mean((1, 3))
 
 
 def _in_view(view: View, boxes: Sequence[Sequence[float]] | np.ndarray) -> np.ndarray:

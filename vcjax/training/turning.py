@@ -1,5 +1,6 @@
 """Whether the parts have an upright. Cells, and animals seen from above, have none, and their photos may be turned."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
 
@@ -12,11 +13,19 @@ from vcjax.training.samples import Frame
 
 _MOST_FRAMES, _FEWEST_FRAMES = 8, 3
 _SIDE = 16 * CELL
-_MOST_STRANGENESS = 1.18  # Upright things measure 1.3 to 2.5, and things seen from above 1.0 to 1.15.
+_MOST_SLANT = 0.08
+_MOST_STRANGENESS = 1.2
 
 
 def may_turn(extractor: Extractor, frames: Sequence[Frame], resolution: int) -> bool:
-    """Whether turned parts look about as much like those of the other photos as mirrored parts do."""
+    """Whether no part is mostly tall or mostly wide, and turned parts look about as familiar as mirrored ones."""
+    slants = collections.defaultdict(list)
+    for label in (label for frame in frames for label in frame.labels):
+        width, height = box_ops.sizes(np.array(label.box))
+        slants[label.name].append((width - height) / (width + height))
+    # Two standard errors are allowed for chance.
+    if any(abs(np.mean(own)) > _MOST_SLANT + 2 * np.std(own) / len(own) ** 0.5 for own in slants.values()):
+        return False
     frames = [frame for frame in frames if frame.labels][:_MOST_FRAMES]
     return len(frames) >= _FEWEST_FRAMES and strangeness(extractor, frames, resolution) < _MOST_STRANGENESS
 

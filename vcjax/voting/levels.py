@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool
 
 from vcjax.geometry import boxes as box_ops
@@ -35,6 +36,20 @@ def fuse(levels: Sequence[Votes], valid: Sequence[Bool[Array, "n _rows _columns"
         objects=_mean(votes.objects, (trust * belief).sum(-1, keepdims=True)),
         covers=None if votes.covers is None else _mean(votes.covers, trust),
     )
+
+
+def agreed(votes: Votes, valid: Bool[Array, "n rows columns"]) -> Votes:
+    """Averages each box with those of the next positions, as far as they believe in a part and mean the same one."""
+    (rows, columns), margins = valid.shape[1:], [(0, 0), (1, 1), (1, 1), (0, 0)]
+    belief = jnp.pad(valid[..., None] * jax.nn.sigmoid(votes.logits), margins)
+    boxes = jnp.pad(votes.boxes, [*margins, (0, 0)])
+    total, weights = 1e-12 * votes.boxes, 1e-12
+    for y, x in np.ndindex(3, 3):
+        other = boxes[:, y : y + rows, x : x + columns]
+        same = jnp.all(abs(box_ops.centers(other - votes.boxes)) < 0.3 * box_ops.sizes(votes.boxes), axis=-1)
+        weight = (belief[:, y : y + rows, x : x + columns] * same)[..., None]
+        total, weights = total + weight * other, weights + weight
+    return votes._replace(boxes=total / weights)
 
 
 def _mean(values: Array, weights: Array) -> Array:

@@ -1,0 +1,56 @@
+"""Drawn occluders, for training views. They are blobs filled with overlapping shapes, and show no real thing."""
+
+import numpy as np
+from jaxtyping import Int, UInt8
+from PIL import Image, ImageDraw
+
+_FEWEST_BLOBS, _MOST_BLOBS = 2, 4
+_LEAST_HIDDEN, _MOST_HIDDEN = 0.25, 0.8
+_HARMONICS = np.arange(2, 9)
+_RAGGEDNESS = 0.35
+_SHAPES = 120
+
+
+def blobs(seed: int, height: int, width: int) -> Int[np.ndarray, "height width"]:
+    """The number of the blob at each pixel, from 1; or 0. The same seed gives the same picture at any size."""
+    random = np.random.default_rng([seed, 0])
+    hidden, distances = random.uniform(_LEAST_HIDDEN, _MOST_HIDDEN), []
+    places = ((np.arange(width) + 0.5) + 1j * (np.arange(height)[:, None] + 0.5)).astype(np.complex64)
+    for _ in range(random.integers(_FEWEST_BLOBS, _MOST_BLOBS + 1)):
+        offsets = (places - complex(*random.random(2) * (width, height))) * np.exp(2j * np.pi * random.random())
+        stretch = np.exp(random.normal(0, 0.25))
+        offsets = offsets.real * stretch + 1j * offsets.imag / stretch
+        angles = np.linspace(-np.pi, np.pi, 181)
+        waves = np.cos(angles[:, None] * _HARMONICS + random.uniform(0, 2 * np.pi, len(_HARMONICS)))
+        radii = np.exp(waves @ random.normal(0, _RAGGEDNESS / _HARMONICS))
+        distances.append(abs(offsets) / np.interp(np.angle(offsets), angles, radii))
+    nearest = np.min(distances, axis=0)
+    return (1 + np.argmin(distances, axis=0)) * (nearest < np.quantile(nearest, hidden))
+
+
+def paste(seed: int, pixels: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "height width 3"]:
+    (height, width), pixels = pixels.shape[:2], pixels.copy()
+    numbers = blobs(seed, height, width)
+    for number in range(1, numbers.max() + 1):
+        pixels[numbers == number] = _texture(np.random.default_rng([seed, number]), height, width)[numbers == number]
+    return pixels
+
+
+def _texture(random: np.random.Generator, height: int, width: int) -> UInt8[np.ndarray, "height width 3"]:
+    """Ever smaller shapes in a few colours, under noise of every scale: a photo's statistics, without its meaning."""
+    palette = random.uniform(20, 235, (4, 1)) + random.normal(0, 35, (4, 3)) + random.normal(0, 25, 3)
+    canvas = Image.new("RGB", (width, height), tuple(palette[0].clip(0, 255).astype(int).tolist()))
+    draw = ImageDraw.Draw(canvas)
+    for rank in range(1, random.integers(_SHAPES // 10, _SHAPES)):
+        center, radius = random.random(2) * (width, height), 0.5 * min(height, width) / rank**0.6
+        colour = tuple((random.choice(palette) + random.normal(0, 15)).clip(0, 255).astype(int).tolist())
+        if random.random() < 0.5:
+            reach = radius * random.uniform(0.3, 1, 2)
+            draw.ellipse([*(center - reach), *(center + reach)], colour)
+        else:
+            draw.polygon((center + random.normal(0, radius, (4, 2))).ravel().tolist(), colour)
+    pixels = np.asarray(canvas, np.float32)
+    for side in (4, 12, 36, 108):
+        noise = Image.fromarray(random.normal(0, random.uniform(0, 20), (side, side)).astype(np.float32))
+        pixels = pixels + np.asarray(noise.resize((width, height), Image.Resampling.BICUBIC))[..., None]
+    return pixels.clip(0, 255).astype(np.uint8)
