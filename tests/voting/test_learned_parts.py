@@ -48,8 +48,8 @@ def test_a_tiny_box_between_cells_peaks_at_one_and_a_box_outside_does_not():
 
 
 def test_each_cell_learns_the_nearer_of_two_boxes_of_one_part():
-    boxes = drawn([[0, 0, 8, 8], [4, 0, 12, 8]], [0, 0]).boxes[4, :, 0, 0, 0]
-    np.testing.assert_allclose(boxes[:, 0] + np.arange(12) + 0.5, np.arange(12) // 6 * 4)
+    ways = drawn([[0, 0, 8, 8], [4, 0, 12, 8]], [0, 0]).shapes[4, :, 0, 0, 0]
+    np.testing.assert_allclose(ways + np.arange(12) + 0.5, 4 + np.arange(12) // 6 * 4)
 
 
 def test_a_mask_keeps_its_area_and_a_box_of_the_same_part_is_no_negative():
@@ -63,10 +63,10 @@ def test_a_mask_keeps_its_area_and_a_box_of_the_same_part_is_no_negative():
 
 def test_unlabelled_parts_ignored_cells_and_padding_give_no_negatives():
     shape, columns = (1, 8, 12), np.arange(12)
-    votes = Votes(np.zeros((*shape, 2)), np.tile([0.0, 0, 1, 1], (*shape, 2, 1)), np.zeros((*shape, 4)))
+    votes = Votes(np.zeros((*shape, 2)), None, np.zeros((*shape, 4)), shapes=np.zeros((*shape, 8)))
     wanted = drawn([[1, 1, 2, 2]], [0], labelled=(True, False), ignored=[-3, 0, 4.1, 8])
     wanted, valid = jax.tree.map(lambda maps: maps[None], wanted), np.broadcast_to(columns < 10, shape)
-    slopes = jax.jit(jax.grad(supervision.loss))(votes, wanted, valid, np.zeros(2, bool))
+    slopes = jax.jit(jax.grad(supervision.loss))(votes, wanted, valid)
     np.testing.assert_array_equal(slopes.logits[0, 7, :, 0] > 0, (columns >= 5) & (columns < 10))
     assert slopes.logits[0, 1, 1, 0] < 0  # A label counts, though it lies in an ignored region.
     assert not slopes.logits[..., 1].any() and not slopes.objects.any()

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from vcjax.backbones.backbone import CELL_PIXELS
 from vcjax.concepts import unit
@@ -21,18 +21,15 @@ from vcjax.voting.head import FINE, Head, Inputs
 _MOST_TABLE_BYTES = 750e6
 _BATCHES_TO_STANDARDIZE = 4
 _PIXEL_VALUES = 3 * CELL_PIXELS**2
-_TAINT = 1.0
+_TAINT, _TAINT_IN_DETAIL = 0.5, 0.2  # More blurs the edges of boxes and masks.
 _EARLY = 0.7  # The deviation of the early layers, where the last has 1.
-_AUX = False
 
 
 def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, rate: float, width: int) -> Params:
     draw_key, order_key, head_key = jax.random.split(key, 3)
     samples, sampler = training.samples, windows.Sampler(draw_key, training, hide=True)
     fixed = {"sizes": windows.typical_sizes(training), **_standardization(samples, sampler)}
-    head = Head(
-        outlines=_AUX or any(mask is not None for sample in samples for mask in sample.masks or ()), width=width
-    )
+    head = Head(outlines=any(mask is not None for sample in samples for mask in sample.masks or ()), width=width)
     pointed = [part for sample in samples if sample.points is not None for part in sample.parts[sample.points]]
     points = np.isin(np.arange(training.num_parts), pointed)
     artist = targets.Artist(fixed["sizes"][:-1], points, FINE if samples[0].detail else 1, head.outlines)
@@ -50,7 +47,7 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, ra
             loaded.clear()
             loaded[group] = Table({number: samples[number] for number in groups[group]}, draw, artist.blank(), driver)
         lesson = loaded[group].take(sampler(index, groups[group]))
-        return _step(head, state, fixed, points, lesson, learning.rate(index, steps, rate))
+        return _step(head, state, fixed, lesson, learning.rate(index, steps, rate))
 
     state = driver.loop("Learning votes", advance, jax.device_get(_start(head, head_key, fixed, cell)), steps)
     return {**fixed, "head": state["head"]}
@@ -106,19 +103,18 @@ def _start(head: Head, key: PRNGKeyArray, fixed: Params, cell: Rows) -> Params:
 
 @functools.partial(jax.jit, static_argnames="head")
 @jax.default_matmul_precision("highest")
-def _step(
-    head: Head, state: Params, fixed: Params, points: Bool[Array, " parts"], lesson: Lesson, rate: float
-) -> Params:
+def _step(head: Head, state: Params, fixed: Params, lesson: Lesson, rate: float) -> Params:
     """It is not scanned: inside a loop, XLA takes the gradient of a convolution 25 times more slowly on a CPU."""
     (features, detail, wanted), valid, kept = lesson
     read, shown, count = inputs(fixed, features, detail), features.any(-1, keepdims=True), len(valid)
+    most = _TAINT if detail is None else _TAINT_IN_DETAIL
 
     def taint(embedded: Array) -> Array:
-        return learning.disturb(embedded * shown, amounts=_TAINT * (jnp.arange(count) + 0.5) / count)
+        return learning.disturb(embedded * shown, amounts=most * (jnp.arange(count) + 0.5) / count)
 
     def loss(weights: Params) -> Array:
         votes = head.apply({"params": weights}, read, kept, valid, fixed["sizes"], taint)
-        return supervision.loss(votes, wanted, valid, points)  # type: ignore[arg-type]
+        return supervision.loss(votes, wanted, valid)  # type: ignore[arg-type]
 
     value, gradient = jax.value_and_grad(loss)(state["head"])
     updates, moments = learning.optimizer(rate).update(gradient, state["moments"], state["head"])

@@ -18,8 +18,8 @@ from vcjax.voting import levels
 from vcjax.voting.head import CELLS, WIDTH, Head, Votes, finer
 from vcjax.voting.learning import LEARNING_RATE
 
-_STEPS_PER_VIEW = 5
-_FEWEST_STEPS, _MOST_STEPS = 200, 1400
+_STEPS_PER_VIEW, _STEPS_PER_VIEW_IN_DETAIL = 2, 4.5
+_FEWEST_STEPS, _MOST_STEPS = 400, 1400
 _BRIEF_STEPS = 250
 _SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
 
@@ -30,7 +30,7 @@ class LearnedVotes(Method):
 
     Attributes:
         gate: Whether to switch off the cells that no concept explains. It changes nothing that is learned.
-        steps: Gradient steps, of 8 views each. 0 takes 5 for each view, from 200 to 1,400.
+        steps: Gradient steps, of 8 views each. 0 takes more, the more views there are, from 400 to 1,400.
         learning_rate: The rate at its peak, between the warm-up and the decay.
         width: The channels of the network's convolutions.
     """
@@ -52,7 +52,8 @@ class LearnedVotes(Method):
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         gate_key, head_key = jax.random.split(key)
         clear = dataclasses.replace(training, samples=[each for each in training.samples if each.hidden is None])
-        steps = self.steps or int(np.clip(_STEPS_PER_VIEW * len(training.samples), _FEWEST_STEPS, _MOST_STEPS))
+        each = _STEPS_PER_VIEW_IN_DETAIL if training.samples[0].detail else _STEPS_PER_VIEW
+        steps = self.steps or int(np.clip(each * len(training.samples), _FEWEST_STEPS, _MOST_STEPS))
         params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width)
         params["gate"] = occluders.fit(gate_key, clear, driver)
         params["presence"] = presence.fit(clear)

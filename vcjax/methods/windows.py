@@ -19,7 +19,7 @@ _QUANTILE_OF_SHAPES = 0.8
 _LONGEST_SIDE, _LONGEST_SIDE_IN_DETAIL = 26, 16
 _ON_A_LABEL = 0.8  # The share of windows that are put on a label, rather than anywhere.
 
-_CLEAR_VIEWS, _CLEAR_SCENES = 0.15, 0.6
+_CLEAR_VIEWS, _CLEAR_PAIRS, _CLEAR_SCENES = 0.15, 0.6, 0.8
 _EMPTY_VIEWS = 0.03
 _LEAST_BLANKED, _MOST_BLANKED = 0.15, 0.92
 _BLOB_WAVES = 12
@@ -104,7 +104,7 @@ class Sampler:
         seam = random.integers(self.shape[1] // 4, self.shape[1] - self.shape[1] // 4 + 1)
         cells, kept = self._cells(random, first, np.array([self._corner(random, first)[0], first.shape[1] - seam]))
         others, also_kept = self._cells(random, second, np.array([self._corner(random, second)[0], -seam]))
-        kept = _blank(random, kept | also_kept, _CLEAR_SCENES)
+        kept = _blank(random, kept | also_kept, _CLEAR_PAIRS)
         return Window(left, cells, (cells >= 0) | (others >= 0), kept, (right, others))
 
     def _cells(self, random: np.random.Generator, sample: Sample, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

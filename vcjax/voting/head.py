@@ -44,12 +44,15 @@ class Votes(NamedTuple):
         boxes: The corners of its box.
         objects: The corners of its object.
         covers: The logit that the part covers this position, if the head outlines parts.
+        shapes: What `boxes` are made from: the (x, y) way to each part's centre, and then twice the logarithm of each
+            one's (width, height) over the typical. A loss on these is much quicker than one on corners.
     """
 
     logits: Float[Array, "n rows columns parts"]
     boxes: Float[Array, "n rows columns parts 4"]
     objects: Float[Array, "n rows columns 4"]
     covers: Float[Array, "n rows columns parts"] | None = None
+    shapes: Float[Array, "n rows columns 4*parts"] | None = None
 
 
 class Head(nn.Module):
@@ -94,6 +97,7 @@ class Head(nn.Module):
             ),
             objects=jnp.tile(places, 2) + (edges + jnp.array([-1, -1, 1, 1])) / 2 * jnp.tile(sizes[-1], 2),
             covers=_PRIOR_LOGIT + _LOGIT_GAIN * covers if self.outlines else None,
+            shapes=outputs[..., parts : 5 * parts],
         )
 
     @nn.nowrap

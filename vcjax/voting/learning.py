@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 LEARNING_RATE = 0.01
 _WARM_UP = 0.05
-_WEIGHT_DECAY = 0.05
+_WEIGHT_DECAY = 0.4
 _MOST_NOISE = 1.2
 _MOST_SHIFT = 0.8
 

@@ -11,7 +11,7 @@ from vcjax.geometry import boxes as box_ops
 from vcjax.voting.head import Votes
 
 _BEST_SIZE = 4.0  # A level sees best the parts that are this many of its own cells across,
-_TOLERANCE = 1.2  # and less well by a Gaussian of so many octaves.
+_TOLERANCE = 0.8  # and less well by a Gaussian of so many octaves.
 
 
 def fuse(levels: Sequence[Votes], valid: Sequence[Bool[Array, "n _rows _columns"]]) -> Votes:
@@ -68,6 +68,6 @@ def _enlarged(votes: Votes, valid: Array, factor: int, shape: tuple[int, ...]) -
         return jnp.pad(maps, [(0, 0), (0, shape[1] - maps.shape[1]), (0, shape[2] - maps.shape[2]), (0, 0)])
 
     weights = resized(jnp.ones(valid.shape)).clip(1e-6)
-    votes = votes._replace(boxes=factor * votes.boxes, objects=factor * votes.objects)
+    votes = votes._replace(boxes=factor * votes.boxes, objects=factor * votes.objects, shapes=None)
     votes = jax.tree.map(lambda maps: resized(maps) / jnp.expand_dims(weights, range(3, maps.ndim)), votes)
     return votes, padded(valid.repeat(factor, 1).repeat(factor, 2)[..., None])[..., 0]

@@ -10,14 +10,10 @@ from vcjax.voting.head import CELLS, Votes, finer
 from vcjax.voting.targets import Targets
 
 _OBJECT_WEIGHT = 0.3
-_COVER_WEIGHT = 2.0
-_BOX_WEIGHT = 1.0
-_LEAST_TOLERANCE = 0.7  # A centre's error counts against its box's size, or against this for a point or a speck.
+_COVER_WEIGHT = 4.0
 
 
-def loss(
-    votes: Votes, targets: Targets, valid: Bool[Array, "n rows columns"], points: Bool[Array, " parts"]
-) -> Float[Array, ""]:
+def loss(votes: Votes, targets: Targets, valid: Bool[Array, "n rows columns"]) -> Float[Array, ""]:
     """Cross-entropy for where parts are, absolute error for their boxes and their objects', and Dice for masks."""
     fine = targets.heat.shape[3]
     valid = finer(valid, fine)[..., None]
@@ -27,17 +23,12 @@ def loss(
     weights = wanted.heat_weights * valid
     finding = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, wanted.heat) * weights)
 
-    boxes, sizes = votes.boxes - places[:, :, None], box_ops.sizes(wanted.boxes)
-    tolerances = jnp.where(points[:, None], 0, sizes).clip(_LEAST_TOLERANCE)
-    misplaced = jnp.abs(box_ops.centers(boxes) - box_ops.centers(wanted.boxes)) / tolerances
-    missized = jnp.abs(jnp.log(box_ops.sizes(boxes).clip(1e-4) / sizes))
-    fitting = jnp.sum(wanted.box_weights[..., None] * (2 * misplaced + missized))
-
+    fitting = jnp.sum(wanted.shape_weights * jnp.abs(votes.shapes - wanted.shapes))
     misframed = jnp.abs(votes.objects - places - wanted.objects) / jnp.tile(box_ops.sizes(wanted.objects).clip(1), 2)
     framing = jnp.sum(wanted.object_weights[..., None] * misframed)
 
     labels = jnp.maximum(jnp.sum(wanted.heat * weights), len(valid))
-    total = (finding + _BOX_WEIGHT * fitting + _OBJECT_WEIGHT * framing) / labels
+    total = (finding + fitting + _OBJECT_WEIGHT * framing) / labels
     if votes.covers is None:
         return total
     return total + _COVER_WEIGHT * _outlining(votes.covers, wanted.covers, wanted.cover_weights * valid)

@@ -19,8 +19,8 @@ _MOST_SPREAD = 2.0
 _POINT_SPREAD = 0.4
 _SMALLEST_BOX = 0.1
 _NEAR = 0.05  # The height of a Gaussian down to which its label counts, even in an ignored region.
+_LEAST_TOLERANCE = 0.7  # A centre's error counts against its box's size, or against this for a point or a speck.
 _OUTLINE_WEIGHT = 0.3
-_AUX = False
 
 
 class Labels(NamedTuple):
@@ -53,8 +53,8 @@ class Targets(NamedTuple):
 
     heat: Float[AnyArray, "*cells fine fine parts"]
     heat_weights: Float[AnyArray, "*cells fine fine parts"]
-    boxes: Float[AnyArray, "*cells fine fine parts 4"]
-    box_weights: Float[AnyArray, "*cells fine fine parts"]
+    shapes: Float[AnyArray, "*cells fine fine 4*parts"]
+    shape_weights: Float[AnyArray, "*cells fine fine 4*parts"]
     objects: Float[AnyArray, "*cells fine fine 4"]
     object_weights: Float[AnyArray, "*cells fine fine"]
     covers: Float[AnyArray, "*cells fine fine parts"] | None
@@ -117,8 +117,6 @@ class Artist:
                 objects[rows, columns][stronger] = labels.objects[index]
                 object_weights[rows, columns][stronger] = weight * own[stronger]
 
-            if mask is None and _AUX:
-                mask = np.full((1, 1), 255)
             if mask is None:
                 cover_weights[part, *_touched(box, fine)] = 0
                 continue
@@ -137,11 +135,16 @@ class Artist:
         def of_parts(maps: np.ndarray) -> np.ndarray:
             return by_cell(np.moveaxis(maps, 0, 2))
 
+        def of_shapes(*halves: np.ndarray) -> np.ndarray:
+            return np.concatenate([of_parts(half).reshape(*cells, fine, fine, -1) for half in halves], axis=-1)
+
+        extents = box_ops.sizes(boxes)
+        tolerances = (extents * ~self.points[:, None, None, None]).clip(_LEAST_TOLERANCE)
         return Targets(
             heat=of_parts(heat),
             heat_weights=of_parts(heat_weights),
-            boxes=of_parts(boxes - places),
-            box_weights=of_parts(box_weights),
+            shapes=of_shapes(box_ops.centers(boxes - places), 2 * np.log(extents / self.sizes[:, None, None])),
+            shape_weights=of_shapes(2 * box_weights[..., None] / tolerances, box_weights[..., None].repeat(2, -1) / 2),
             objects=by_cell(objects - places),
             object_weights=by_cell(object_weights),
             covers=of_parts(covers) if self.outlines else None,
