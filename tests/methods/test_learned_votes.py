@@ -137,7 +137,7 @@ def test_a_batch_depends_on_its_key_and_index_alone():
     first, second, other = (windows.Sampler(jax.random.key(seed), training, hide=True) for seed in (0, 0, 1))
     first(6)
     jax.tree.map(np.testing.assert_array_equal, first(7), second(7))
-    assert not np.array_equal(windows.stacked(first(7)).kept, windows.stacked(other(7)).kept)
+    assert not np.array_equal(*([window.kept for window in draw(7)] for draw in (first, other)))
     assert sorted(window.sample for index in range(5) for window in first(index)) == sorted([*range(20)] * 2)
 
 
@@ -155,8 +155,8 @@ def test_targets_follow_their_cells_into_the_window_and_an_empty_window_has_none
         for own, heat, shown in zip(features, wanted.heat[..., 0, 0, 1], kept.any((1, 2)), strict=True):
             assert shown or not heat.any()
             empty += not shown
-            if heat.max() > 0.999:
-                assert np.argmax(PATTERNS @ own[heat > 0.999][0]) == 3 * 6 + 4
+            for center in own[heat > 0.999]:
+                assert np.argmax(PATTERNS @ center) == 3 * 6 + 4
                 checked += 1
     assert checked > 100 and empty
 
@@ -165,8 +165,16 @@ def test_views_that_do_not_fit_in_memory_take_turns(monkeypatch):
     held = []
     monkeypatch.setattr(head_fitting, "_MOST_TABLE_BYTES", 300_000)
     monkeypatch.setattr(head_fitting, "Table", lambda samples, *rest: held.append([*samples]) or Table(samples, *rest))
-    head_fitting.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver(), 8)
+    head_fitting.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver(), 8, 0.01, 48)
     assert len(held) > 1 and sorted(np.concatenate(held)) == [*range(32)]
+
+
+def test_the_cells_under_a_drawn_occluder_are_never_read():
+    hidden = np.broadcast_to(np.arange(SHAPE[1]) < 5, SHAPE).astype(float)
+    draw = windows.Sampler(jax.random.key(0), training_set([scene(0, hidden=hidden)]), hide=True)
+    alone = [window for index in range(10) for window in draw(index) if not window.neighbour]
+    assert not any(np.any(window.cut(hidden) * window.kept) for window in alone)
+    assert np.mean([window.kept.mean() for window in alone]) > 0.3
 
 
 def test_negative_steps_are_refused():
@@ -191,7 +199,7 @@ def test_a_training_step_has_no_scatter_add_and_no_product_in_an_accelerators_de
         return state
 
     monkeypatch.setattr(head_fitting, "_step", record)
-    head_fitting.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver(), 1)
+    head_fitting.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver(), 1, 0.01, 48)
     (program,) = programs
     products = program.count("dot_general[") + program.count("conv_general_dilated[")
     assert 0 < products == program.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")

@@ -14,6 +14,7 @@ from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.training import layout, turning
 from vcjax.training.layout import Layout
 from vcjax.training.plan import Plan
+from vcjax.training.samples import Frame
 
 
 def scene(width, height, *sides):
@@ -81,3 +82,28 @@ def test_boxes_come_back_from_a_turned_and_mirrored_view(turns):
     view = dataclasses.replace(View.of(cornered(0).photo, (10, 20, 390, 250), mirror=True), turns=turns)
     boxes = np.array([[30.0, 40, 100, 75]])
     np.testing.assert_allclose(view.to_photo(view.from_photo(boxes)), boxes)
+
+
+def test_a_pasted_view_says_which_cells_it_hides_and_the_switch_leaves_none(tiny_weights):
+    photo = Photo.from_array(np.full((224, 320, 3), (255, 0, 255), np.uint8))
+    example = Example(0, photo, (Label("door", (10, 10, 110, 110)),), labelled=frozenset(["door"]))
+    extractor = Extractor.load(BackboneOptions(weights=str(tiny_weights)))
+
+    def pasted(method, **options):
+        plan = Plan.make(Dataset("DATA", "coco", (example,), {"door": 1}), TrainOptions(views=4, **options), method)
+        return [pair for pair in zip(*plan.samples(extractor, augment=True), strict=True) if pair[0].pasted]
+
+    assert len(pasted(LearnedVotes())) == 3 and not pasted(LearnedVotes(), paste=False) and not pasted(None)
+    for view, sample in pasted(LearnedVotes()):
+        changed = np.any(view.render() != (255, 0, 255), axis=-1).reshape(sample.shape[0], 16, -1, 16).mean((1, 3))
+        assert 0.24 < changed.mean() < 0.81 and abs(changed - sample.hidden).mean() < 0.02
+
+
+def test_parts_that_are_mostly_tall_are_not_turned(monkeypatch):
+    monkeypatch.setattr(turning, "strangeness", lambda *_: 1.0)
+
+    def frames(*sizes):
+        return [Frame(0, None, None, [Label("part", (0, 0, *size))]) for size in sizes]
+
+    assert turning.may_turn(None, frames((10, 30), (30, 10), (12, 25), (28, 11)), 224)
+    assert not turning.may_turn(None, frames((10, 30), (11, 28), (12, 25), (14, 30)), 224)

@@ -81,3 +81,10 @@ def test_each_part_follows_the_level_that_suits_its_size_whatever_the_padding():
     fused = jax.jit(levels.fuse)(*zip(level(8, 1.0, [2, 40]), level(4, -1.0, [1, 20]), strict=True))
     assert np.all(fused.logits[0, :, :4, 0] > 0) and np.all(fused.logits[0, :, :4, 1] < 0)
     np.testing.assert_allclose(fused.boxes[0, :, :4, :, 2], np.broadcast_to([2, 40], (8, 4, 2)), rtol=1e-5)
+
+
+def test_a_box_is_averaged_with_its_neighbours_but_not_with_another_part_or_the_padding():
+    boxes = np.float32([[0, 0, 4, 4], [0.4, 0, 4.4, 4], [5, 0, 9, 4], [5.5, 0, 9.5, 4]])[None, None, :, None]
+    votes = Votes(np.zeros((1, 1, 4, 1)), boxes, np.zeros((1, 1, 4, 4)))
+    agreed = jax.jit(levels.agreed)(votes, np.arange(4)[None, None] < 3)
+    np.testing.assert_allclose(agreed.boxes[0, 0, :3, 0, 0], [0.2, 0.2, 5], atol=1e-5)

@@ -131,7 +131,8 @@ class Method:
 
     Attributes:
         augments: Whether to train on mirrored and rescaled views too.
-        looks_finely: Whether to learn from whole photos, with `FeatureMap.detail` and `overview` where parts need them.
+        looks_finely: Whether to learn from whole photos, with `FeatureMap.detail` and `overview` where parts need them;
+            and from views that are partly `Sample.hidden`.
         layers: The layer to use on a backbone, by its name, where that is not the backbone's default.
         overlap: The IoU above which the weaker of two boxes of one part is dropped.
     """

@@ -67,7 +67,10 @@ class Plan:
             )
         few = options.folds and options.holdout * len(examples) < _FEWEST_HELD_OUT
         held_out = _hold_out(examples, options.holdout) if options.holdout and not few else []
-        layout = (Layout.fine if method and method.looks_finely else Layout.coarse)(examples, options.resolution)
+        if method and method.looks_finely:
+            layout = Layout.fine(examples, options.resolution)
+        else:
+            layout, options = Layout.coarse(examples, options.resolution), dataclasses.replace(options, paste=False)
         aside = {example.photo.digest for example in held_out}
         training = [example for example in examples if example.photo.digest not in aside]
         return cls(

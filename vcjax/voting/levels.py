@@ -43,7 +43,7 @@ def agreed(votes: Votes, valid: Bool[Array, "n rows columns"]) -> Votes:
     (rows, columns), margins = valid.shape[1:], [(0, 0), (1, 1), (1, 1), (0, 0)]
     belief = jnp.pad(valid[..., None] * jax.nn.sigmoid(votes.logits), margins)
     boxes = jnp.pad(votes.boxes, [*margins, (0, 0)])
-    total, weights = 1e-12 * votes.boxes, 1e-12
+    total, weights = 1e-12 * votes.boxes, jnp.float32(1e-12)
     for y, x in np.ndindex(3, 3):
         other = boxes[:, y : y + rows, x : x + columns]
         same = jnp.all(abs(box_ops.centers(other - votes.boxes)) < 0.3 * box_ops.sizes(votes.boxes), axis=-1)
