@@ -69,7 +69,8 @@ def _survivors(
     maps: PartMaps, view: Array, part: Array, floor: Array, weak: Array, count: int, overlap: float
 ) -> tuple[Array, Array]:
     scores, positions = peaks.local_maxima(maps.scores[view, :, :, part], count)
-    scores = jnp.where((jnp.arange(count) < weak) | (scores > floor), scores, -jnp.inf)
+    # A crowd also keeps some weak peaks. Calibrated on hits alone, every score would come out near 1.
+    scores = jnp.where(jnp.arange(count) < jnp.maximum(weak, jnp.sum(scores > floor) * 5 // 4), scores, -jnp.inf)
     kept = peaks.suppress(maps.boxes[view, positions[:, 0], positions[:, 1], part], scores, overlap)
     return jnp.where(kept, scores, -jnp.inf), positions
 
