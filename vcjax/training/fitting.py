@@ -87,19 +87,20 @@ class Training:
         dictionary = Dictionary(jax.device_put(checkpoint.load(dictionary_folder / "arrays")["concepts"]))
 
         curves: Curves = {}
+        most = plan.most_tried
 
         def fit_fold(number: int, left_out: set[int]) -> Expert:
             own = driver.within(f"fold {number}")
             expert, params = self.fit(method.brief(), dictionary, own, left_out)
-            watched = [plan.training[index] for index in sorted(left_out) if number == 1]  # One fold costs little.
+            watched = [plan.training[index] for index in sorted(left_out) if number == 1 and not most]  # One is enough.
             curves.update({f"fold {number}/{k}": v for k, v in curves_of(own, expert, params, watched).items()})
             return expert
 
-        trial = Trial.in_folds(fit_fold, plan.training, plan.options.folds) if plan.cross_validates else None
+        trial = Trial.in_folds(fit_fold, plan.training, plan.options.folds, most) if plan.cross_validates else None
         expert, params = self.fit(method, dictionary, driver)
-        curves |= curves_of(driver, expert, params, plan.held_out)
+        curves |= curves_of(driver, expert, params, () if most else plan.held_out)
         if plan.held_out:
-            trial = Trial.held_out(expert, plan.held_out)
+            trial = Trial.held_out(expert, plan.held_out[: most and 3 * most])
         if trial is None:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
             return Learned(calibrated(expert, plan), params, None, curves)
@@ -176,5 +177,5 @@ class Training:
 
 def calibrated(expert: Expert, plan: Plan, seen: Seen | None = None) -> Expert:
     """`expert`, with its scores calibrated on the photos that `plan` holds out, or else on some that it trained on."""
-    trial = Trial.held_out(expert, plan.held_out or plan.training[:_MOST_PHOTOS_TO_CALIBRATE], seen)
+    trial = Trial.held_out(expert, plan.held_out or plan.training[: plan.most_tried or _MOST_PHOTOS_TO_CALIBRATE], seen)
     return dataclasses.replace(expert, calibration=trial.calibrated([*plan.parts])[0])

@@ -15,7 +15,7 @@ from vcjax.errors import InputError
 from vcjax.features import framing
 from vcjax.features.extractor import Extractor
 from vcjax.features.sight import Sight
-from vcjax.features.views import OBJECT_SIDE, View
+from vcjax.features.views import CELL, OBJECT_SIDE, View
 from vcjax.methods import Method, Sample
 from vcjax.store import files
 from vcjax.training import crops, duplicates, turning
@@ -25,6 +25,7 @@ from vcjax.training.sides import mirrored_names
 
 _FEWEST_HELD_OUT = 10
 _MOST_PHOTOS_FOR_COLOURS = 30
+_CELLS_TRIED, _MOST_CELLS_TO_TRY_ALL = 15_000, 2500  # In the squares on the views' short sides.
 _OFTEN = 0.2
 _FEWEST_TO_PROVE_SINGLE = 8
 
@@ -92,6 +93,12 @@ class Plan:
     @property
     def cross_validates(self) -> bool:
         return bool(self.options.folds and self.options.holdout and not self.held_out)
+
+    @property
+    def most_tried(self) -> int | None:
+        """How many photos of a fold there is time to detect in, if they are so large that it is not all."""
+        cells = (self.resolution / CELL) ** 2
+        return max(int(_CELLS_TRIED / cells), 1) if cells > _MOST_CELLS_TO_TRY_ALL else None
 
     @property
     def layout(self) -> Layout:

@@ -49,9 +49,12 @@ class Trial:
 
     @classmethod
     def in_folds(
-        cls, fit: Callable[[int, set[int]], Expert], examples: Sequence[Example], count: int
+        cls, fit: Callable[[int, set[int]], Expert], examples: Sequence[Example], count: int, most: int | None = None
     ) -> "Trial | None":
-        """Cross-validation, if there are photos enough. `fit` takes a fold's number, and the photos to leave out."""
+        """Cross-validation, if there are photos enough, on at `most` so many of each fold.
+
+        `fit` takes a fold's number, and the photos to leave out.
+        """
         groups, is_one_scene = duplicates.groups([e.photo for e in examples], math.ceil(len(examples) / count))
         folds = deal(groups, examples, count)
         if not folds:
@@ -59,13 +62,16 @@ class Trial:
         found: dict[int, list[Detection]] = {}
         for number, fold in enumerate(folds, 1):
             log.info("Cross-validating: fold %d of %d.", number, len(folds))
-            found.update(zip(fold, _detect(fit(number, {*fold}), [examples[index] for index in fold]), strict=True))
-        basis = f"{len(examples)} photos, each found by a model that learned from the other folds of {len(folds)}"
+            tried = sorted(fold, key=lambda index: not examples[index].parts)[:most]
+            found.update(zip(tried, _detect(fit(number, {*fold}), [examples[index] for index in tried]), strict=True))
+        basis = f"{len(found)} photos, each found by a model that learned from the other folds of {len(folds)}"
         if is_one_scene:
             basis += ". Most of them show one scene, so the score holds for that scene alone"
         elif repeats := len(examples) - len(groups):
             basis += f". Near-duplicates stayed in one fold: {repeats} of the photos repeat another"
-        return cls(examples, [found[index] for index in range(len(examples))], groups, basis)
+        places = {index: place for place, index in enumerate(sorted(found))}
+        groups = [own for group in groups if (own := [places[index] for index in group if index in places])]
+        return cls([examples[index] for index in places], [found[index] for index in places], groups, basis)
 
     def calibrated(self, parts: Sequence[str]) -> tuple[Calibration, "Trial"]:
         """The calibration that fits, and the same trial with its scores."""
