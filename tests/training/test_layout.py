@@ -26,10 +26,11 @@ def test_large_parts_of_a_cropped_object_need_no_detail():
     assert Layout.fine([scene(320, 224, 100, 90)]) == Layout(224, cropped=True, levels=0)
 
 
-def test_specks_stay_half_a_cell_across_in_a_bounded_number_of_cells():
+def test_specks_stay_half_a_cell_across_in_a_bounded_number_of_cells(caplog):
     found = Layout.fine([scene(4000, 3000, 10)])
-    assert 10 * found.resolution / 3000 >= 7 and found.levels == 1 and not found.cropped
+    assert 10 * found.resolution / 3000 >= 7 and found.levels == 1 and not found.cropped and not caplog.text
     assert (Layout.fine([scene(8000, 6000, 2)]).resolution / 16) ** 2 * 4 / 3 < 1.02 * layout.MOST_CELLS
+    assert "part2 will be under 6 pixels across" in caplog.text
 
 
 def test_large_parts_beside_small_ones_add_levels():

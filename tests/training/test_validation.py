@@ -55,6 +55,9 @@ def test_no_fold_learns_from_a_near_duplicate_of_what_it_is_tried_on(monkeypatch
     monkeypatch.setattr(validation, "_detect", detect)
     trial = Trial.in_folds(lambda number, left_out: left_out, examples, 3)
     assert [own[0].score for own in trial.found] == list(range(20)) and "15 of the photos repeat" in trial.basis
+    few = Trial.in_folds(lambda number, left_out: left_out, examples, 3, most=2)
+    assert [own[0].score for own in few.found] == [example.id for example in few.examples]
+    assert sorted(index for group in few.groups for index in group) == [*range(6)]
 
 
 def test_a_rare_part_is_spread_over_the_folds():

@@ -11,11 +11,12 @@ from vcjax.data import Example, Label
 from vcjax.features import framing
 from vcjax.features.views import CELL, OBJECT_SIDE
 from vcjax.geometry import boxes as box_ops
+from vcjax.runtime.progress import log
 
 # Sizes are the square root of an area, in cells.
 _COARSE = 3.5  # Parts of this size need neither detail nor a fine lattice.
 _COMFORTABLE = 2.5
-_SMALL, _SMALLEST = 1.0, 0.55
+_SMALL, _SMALLEST, _TOO_SMALL = 1.0, 0.55, 0.375
 _APART = 1.3  # Two peaks need a position between them.
 _LARGEST = 10.0
 _MOST_LEVELS = 3
@@ -69,6 +70,14 @@ class Layout:
         if cropped and not points and not masks and small * coarse.resolution >= _COARSE * CELL:
             return cls(coarse.resolution, cropped=True)
         resolution = resolution or _resolution(examples, small, points=points, masks=masks)
+        if unresolved := [name for name, own in shares.items() if np.median(own) * resolution < _TOO_SMALL * CELL]:
+            log.warning(
+                "At a short side of %d pixels, %s will be under %d pixels across, and mostly missed. "
+                "Cut the photos into smaller ones.",
+                resolution,
+                ", ".join(unresolved),
+                _TOO_SMALL * CELL,
+            )
         halvings = math.ceil(math.log2(max(large * resolution / CELL / _LARGEST, 1)))
         return cls(resolution, cropped, min(1 + halvings, _MOST_LEVELS))
 
