@@ -4,15 +4,19 @@ The hub's DINOv2 is swapped for a tiny one, and training for a short one, so tha
 """
 
 import ast
+import importlib
 import json
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
 
+import jax
 import matplotlib
 import pytest
 
+import vcjax
 from tests import config_table
 from vcjax import cli
 from vcjax.backbones import hub
@@ -87,16 +91,28 @@ def test_every_command_shown_has_real_flags_and_fields():
         )
 
 
-def test_the_readmes_own_photos_and_the_api_page(newcomer, command, monkeypatch, tmp_path):
+def test_the_readmes_commands_on_own_photos(newcomer, command):
     for arguments in commands(blocks(CHECKOUT / "README.md", "sh")[1]):
         short = ["--config.concepts.count=32", "--config.train.views=1"] * (arguments[0] == "train")
         assert command(*arguments, *short)[0] == 0
-    main_job, in_jit, own_method = blocks(CHECKOUT / "docs/api.md", "python")
-    exec(main_job + in_jit, {})
-    assert Path("why.png").exists()
-    Path("my_methods.py").write_text(own_method)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+def test_a_pages_python_runs(page, newcomer, trained, monkeypatch, tmp_path):
+    """`runs/mine` holds a model of `labelled` already, so training there reuses its stages."""
+    shutil.copytree(trained, "runs/mine")
+    vcjax.export("runs/mine", "mine.vcjax")
     monkeypatch.syspath_prepend(tmp_path)
-    assert command("train", "labelled", "--workdir", "runs/mine", "--config.method=my_methods:Prototype")[0] == 0
+    names = {}
+    if page.name == "README.md":  # Its snippets are only glimpses.
+        names = {"vcjax": vcjax, "key": jax.random.key(0), "features": jax.random.normal(jax.random.key(1), (256, 8))}
+    for block in blocks(page, "python"):
+        if module := re.match(r"# (\w+)\.py\n", block):
+            Path(f"{module[1]}.py").write_text(block, "utf-8")
+            runpy.run_path(f"{module[1]}.py")
+            importlib.invalidate_caches()
+        else:
+            exec(block, names)
 
 
 def test_the_demo_ends_by_naming_its_report(newcomer, command):
@@ -107,9 +123,11 @@ def test_the_demo_ends_by_naming_its_report(newcomer, command):
 
 
 @pytest.mark.parametrize("notebook", sorted(CHECKOUT.glob("colabs/*.ipynb")), ids=name)
-def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer):
+def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer, monkeypatch):
+    monkeypatch.setattr(learned_votes, "_BRIEF_STEPS", 80)
     matplotlib.use("agg")
     cells, names = [c for c in json.loads(notebook.read_bytes())["cells"] if c["cell_type"] == "code"], {}
     assert not any(cell["outputs"] for cell in cells)
+    assert "%pip install" in "".join(cells[0]["source"])
     for cell in cells:
-        exec("".join(cell["source"]), names)
+        exec(re.sub("%pip .*", "raise AssertionError('vcjax is installed already.')", "".join(cell["source"])), names)
