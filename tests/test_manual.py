@@ -49,6 +49,7 @@ def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch):
     monkeypatch.setattr(hub, "fetch", lambda repository, filename: tiny_weights / filename)
     monkeypatch.setattr(learned_votes, "_FEWEST_STEPS", 80)
     monkeypatch.setattr(learned_votes, "_MOST_STEPS", 80)
+    monkeypatch.setattr(learned_votes, "_BRIEF_STEPS", 30)
     monkeypatch.setattr(batching, "_padded", lambda pixels: 224 if pixels <= 224 else -(-pixels // 512) * 512)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(vehicles_data, "labelled")
@@ -123,8 +124,7 @@ def test_the_demo_ends_by_naming_its_report(newcomer, command):
 
 
 @pytest.mark.parametrize("notebook", sorted(CHECKOUT.glob("colabs/*.ipynb")), ids=name)
-def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer, monkeypatch):
-    monkeypatch.setattr(learned_votes, "_BRIEF_STEPS", 80)
+def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer):
     matplotlib.use("agg")
     cells, names = [c for c in json.loads(notebook.read_bytes())["cells"] if c["cell_type"] == "code"], {}
     assert not any(cell["outputs"] for cell in cells)

@@ -1,9 +1,13 @@
+import dataclasses
 import json
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import vcjax
+from vcjax import data
 
 
 def stages(workdir):
@@ -116,3 +120,23 @@ def test_a_folder_with_the_users_files_is_not_taken_over(command, vehicles_data,
     status, _, messages = command("train", vehicles_data, "--workdir", tmp_path)
     assert status == 2 and name in messages
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
+
+
+def test_unlabelled_photos_teach_but_their_labels_and_other_things_do_not(vehicles_data, quick_config, workdir):
+    dataset = data.load(vehicles_data)
+    source, pool = workdir.parent / "few.json", workdir.parent / "pool"
+    data.write_coco(dataclasses.replace(dataset, examples=dataset.examples[:6]), source)
+    shutil.copytree(vehicles_data / "images", pool)
+    for seed in range(3):
+        noise = np.random.default_rng(seed).integers(0, 256, (224, 352, 3), np.uint8)
+        Image.fromarray(noise).save(pool / f"noise{seed}.png")
+
+    def guessed(unlabelled):
+        scores = vcjax.train(source, workdir, {"train.folds": 2, "data.unlabelled": unlabelled})
+        return scores, json.loads((workdir / stages(workdir)["guesses"] / "guesses.json").read_text())["guesses"]
+
+    alone = vcjax.train(source, workdir, {"train.folds": 2})
+    scores, guesses = guessed(pool)
+    assert guesses and guesses.keys() <= {example.photo.digest for example in dataset.examples[6:]}
+    assert scores.average_precision == alone.average_precision and "also learned from" in " ".join(scores.notes)
+    assert guessed(vehicles_data)[1] == guesses

@@ -24,7 +24,7 @@ sys.exit(cli.main(first + sys.argv[2:]) or any(map(cli.main, rest)))
 def commands(folder, data, weights):
     workdir = ["--workdir", f"{folder}/workdir"]
     small = [f"--config.backbone.weights={weights}", "--config.backbone.layer=norm", "--config.concepts.count=16"]
-    small += ["--config.train.views=1", "--config.learned_votes.steps=12"]
+    small += ["--config.train.views=1", "--config.learned_votes.steps=12", "--config.train.folds=0"]
     return [
         command
         for method in ("voting", "learned_votes")

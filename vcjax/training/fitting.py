@@ -48,12 +48,14 @@ class Training:
 
     Attributes:
         guessed: More photos to learn from, which a first model labelled. Nothing is measured on them.
+        first_trial: That model's cross-validation. It is reported, as the guesses carry every label into every fold.
     """
 
     config: Config
     plan: Plan
     extractor: Extractor
     guessed: Sequence[Example] = ()
+    first_trial: Trial | None = None
 
     @property
     def dictionary_fingerprint(self) -> str:
@@ -105,7 +107,7 @@ class Training:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
             return Learned(calibrated(expert, plan), params, None, curves)
         calibration, trial = trial.calibrated([*plan.parts])
-        return Learned(dataclasses.replace(expert, calibration=calibration), params, trial, curves)
+        return Learned(dataclasses.replace(expert, calibration=calibration), params, self.first_trial or trial, curves)
 
     def fit(
         self, method: Method, dictionary: Dictionary, driver: Driver, left_out: Collection[int] = ()

@@ -6,12 +6,13 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
 from vcjax.data import Example
-from vcjax.detection import evaluation, photos
+from vcjax.detection import detections, evaluation, photos
 from vcjax.detection.calibration import Calibration, log_odds
 from vcjax.detection.detections import Detection
 from vcjax.detection.detector import Detector
@@ -84,6 +85,16 @@ class Trial:
             return [dataclasses.replace(own[at], score=float(scores[at])) for at in np.argsort(-scores, kind="stable")]
 
         return calibration, dataclasses.replace(self, found=[*map(rescored, self.found)])
+
+    def to_plain(self, among: Sequence[Example]) -> dict[str, Any]:
+        """As JSON holds it, with each photo as its place `among` some examples. `from_plain` reverses that."""
+        found = [[*map(detections.to_plain, own)] for own in self.found]
+        return vars(self) | {"examples": [*map(among.index, self.examples)], "found": found}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], among: Sequence[Example]) -> "Trial":
+        found = [[*map(detections.from_plain, own)] for own in plain["found"]]
+        return cls([among[place] for place in plain["examples"]], found, plain["groups"], plain["basis"])
 
     def interval(self, parts: Collection[str]) -> tuple[float, float] | None:
         """The range of 95% of the mAPs that come of drawing the groups again, with replacement."""

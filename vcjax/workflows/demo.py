@@ -13,7 +13,7 @@ from vcjax.workflows.inputs import PathLike, learning_config
 from vcjax.workflows.train import train
 
 _TRAINING_PHOTOS, _TEST_PHOTOS = 40, 12
-_QUICK = {"train.views": 1, "concepts.count": 128}
+_QUICK = {"train.views": 2, "train.folds": 0, "train.resolution": 224, "concepts.count": 128}
 
 
 def demo(workdir: PathLike, config: Overrides = None, *, data: PathLike | None = None) -> Evaluation:

@@ -21,6 +21,7 @@ from vcjax.store.workdir import Workdir
 from vcjax.training import guessing
 from vcjax.training.fitting import Learned, Training
 from vcjax.training.plan import Plan
+from vcjax.training.validation import Trial
 
 _GUESSES = "guesses.json"
 
@@ -38,7 +39,7 @@ def prepare(
     training = Training(config, plan, plan.extractor(extractor))
     log.info("Working at a short side of %d pixels.", plan.resolution)
     if pool := guessing.sample(pool, plan):
-        training = dataclasses.replace(training, guessed=_guessed(home, prefix, training, pool, advice or {}))
+        training = _with_guesses(home, prefix, training, pool, advice or {})
         log.info(
             "%d of %d unlabelled photos clearly show a part, and are learned from.", len(training.guessed), len(pool)
         )
@@ -55,6 +56,8 @@ def model_writer(
     notes = trial.notes(plan.parts, interval) if trial else []
     if training.guessed:
         notes.append(f"It also learned from {len(training.guessed)} photos that a first model labelled.")
+    if training.guessed and training.first_trial:
+        notes.append("The scores are that first model's: it has seen every label, so none can test the final one.")
     rankings = evaluation.rank(examples, found, plan.parts)
     scores = evaluation.summarise(examples, found, rankings, threshold)
     scores = dataclasses.replace(scores, interval=interval, notes=(*notes, *remarks))
@@ -77,20 +80,23 @@ def model_writer(
     return write
 
 
-def _guessed(
+def _with_guesses(
     home: Workdir, prefix: str, first: Training, pool: Sequence[Example], advice: Mapping[str, guessing.Advice]
-) -> list[Example]:
+) -> Training:
     dictionary = home.stage(f"{prefix}first-dictionary", first.dictionary_fingerprint, first.build_dictionary)
 
     def build(driver: Driver) -> Callable[[Path], None]:
         expert, _, trial, _ = first.learn(dictionary, driver)
         guesses = guessing.guess(expert, trial, first.plan, pool, advice)
-        return lambda folder: files.write_json(folder / _GUESSES, guesses)
+        tried = trial.to_plain(first.plan.training) if trial and first.plan.cross_validates else None
+        return lambda folder: files.write_json(folder / _GUESSES, {"guesses": guesses, "trial": tried})
 
     photos = [[example.photo.digest, [label.box for label in example.objects]] for example in pool]
     folder = home.stage(
         f"{prefix}guesses",
-        files.fingerprint({"model": first.model_fingerprint, "pool": photos, "advice": advice}),
+        files.fingerprint({"model": first.model_fingerprint, "pool": photos, "advice": advice, "format": 2}),
         build,
     )
-    return guessing.labelled(pool, json.loads((folder / _GUESSES).read_bytes()))
+    stored = json.loads((folder / _GUESSES).read_bytes())
+    trial = stored["trial"] and Trial.from_plain(stored["trial"], first.plan.training)
+    return dataclasses.replace(first, guessed=guessing.labelled(pool, stored["guesses"]), first_trial=trial)
