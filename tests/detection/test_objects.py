@@ -26,8 +26,11 @@ BOX = np.array([100.0, 100, 300, 200])
 
 
 def gather(*votes):
-    """Each vote is a part, a score and its object's box."""
-    found = [Detection(part, (0, 0, 1, 1), score, object_box=tuple(box)) for part, score, box in votes]
+    """Each vote is a part, a score and its object's box, and perhaps the part's centre if that is not the box's."""
+    found = [
+        Detection(part, tuple(boxes.around(np.array(at or boxes.centers(box)), 10)), score, object_box=tuple(box))
+        for part, score, box, *at in votes
+    ]
     return objects.gathered(found, PARTS, PHOTO)
 
 
@@ -55,6 +58,17 @@ def test_noisy_votes_for_touching_objects_go_to_their_owners(seed):
 def test_a_part_between_two_objects_goes_to_the_one_that_it_agrees_with_more():
     first, second = [("door", 0.99, BOX)] * 3, [("door", 0.9, moved(0.5))] * 2
     assert ids(*first, *second, ("door", 0.8, moved(0.3))) == [1, 1, 1, 2, 2, 2]
+
+
+def test_a_long_object_is_one_though_each_part_takes_it_for_shorter():
+    places = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+    votes = [
+        ("door", 0.9, np.array([600 * p - 380 * p, 0, 600 * p + 380 * (1 - p), 200]), 600 * p, 100) for p in places
+    ]
+    assert boxes.iou(votes[0][2][None], votes[-1][2][None]) < 0.4
+    found = gather(*votes)
+    assert {d.object_id for d in found} == {1}
+    np.testing.assert_allclose(found[0].object_box, (0, 0, 600, 200), atol=25)
 
 
 def test_objects_of_different_kinds_stay_apart_and_share_a_kind_of_part():

@@ -15,7 +15,7 @@ from vcjax.config.resolving import Config
 from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
 from vcjax.detection import tiling
-from vcjax.detection.objects import SAME_OBJECT
+from vcjax.detection.objects import FITS, SAME_OBJECT
 from vcjax.errors import InputError
 from vcjax.features import programs
 from vcjax.features.sight import Sight, joined, lattice, observe
@@ -38,6 +38,7 @@ class Gaze:
             seen in tiles if it is large. Or it is stretched to some `cells`, or to a `square` that is also mirrored.
         search: The short sides at which to search for objects, whose boxes are then ignored.
         agreement: The IoU from which the search takes two parts' votes for one object.
+        fits: How often it fits a box to the votes that agree.
     """
 
     sight: Sight
@@ -46,6 +47,7 @@ class Gaze:
     shape: Literal["side", "scene", "cells", "square"] = "side"
     search: tuple[int, ...] = ()
     agreement: float = SAME_OBJECT
+    fits: int = FITS
 
     def view(self, photo: Photo, crop: Box | None = None, size: float | None = None) -> View:
         if self.shape == "cells":

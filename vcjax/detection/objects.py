@@ -15,12 +15,14 @@ from vcjax.detection.detections import Detection
 from vcjax.detection.instances import Instances, Part
 from vcjax.features import programs
 from vcjax.geometry import boxes as box_ops
+from vcjax.geometry.boxes import Boxes
 
 UNNAMED = "object"  # The kind of an object that no label named.
 SAME_OBJECT = 0.5  # The IoU of a vote with its object's box.
+FITS = 4  # How often a box is fitted to the votes that agree with it, and so grows along a long object.
 
-_ON_AN_OBJECT = 0.25  # The same, for a stray part.
-_SHIFTS = 2  # Of a box towards the votes that agree with it.
+_ON_AN_OBJECT = 0.25  # The IoU from which a stray part joins an object.
+_TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as parts whose places on the object vary by this much.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
 _FEWEST_SLOTS = 256
 
@@ -41,6 +43,7 @@ def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
     vote gets 0.
     """
     votes, scores = jnp.asarray(found.objects), jnp.maximum(found.scores, 1e-9)
+    centers = box_ops.centers(jnp.asarray(found.boxes))
     voting = found.valid & (box_ops.area(votes) > 0)
     related = jnp.array([[bool({*part.kinds} & {*other.kinds}) for other in parts] for part in parts])
     single = jnp.array([part.single for part in parts])[found.parts]
@@ -55,9 +58,9 @@ def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
         free = voting & (claims.ids == 0)
         seed = jnp.argmax(free * scores)
         box, kin = votes[seed], voting & related[found.parts[seed], found.parts]
-        for _ in range(_SHIFTS):
+        for _ in range(FITS):
             weights = scores * members(box, kin & free, seed)[0]
-            box = jnp.average(votes, axis=0, weights=weights)
+            box = fitted_box(votes, centers, weights)
         # Several parts that agree may win over a part from an earlier object. A stray one joins what it lies on.
         several = weights.sum() > jnp.minimum(_ONE_PART, related[found.parts[seed]].sum() / 2)
         nearer = box_ops.iou(votes, box[None])[:, 0] > claims.fits
@@ -77,6 +80,23 @@ def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
     start = _Claims(jnp.zeros(len(scores), jnp.int32), jnp.zeros_like(votes), jnp.zeros(len(scores), votes.dtype))
     claims = jax.lax.while_loop(lambda claims: jnp.any(voting & (claims.ids == 0)), found_object, start)
     return dataclasses.replace(found, objects=claims.boxes, object_ids=claims.ids)
+
+
+def fitted_box(votes: Boxes, centers: Boxes, weights: Boxes) -> Boxes:
+    """The box that best puts each part at the place on the object that it claims, by ridge regression.
+
+    A part misjudges the size of an object that is long, or at the wrong scale, but not whether it is, say, a third of
+    the way along.
+    """
+
+    def mean(values: Boxes) -> Boxes:
+        return (values * weights[:, None]).sum(0) / weights.sum()
+
+    sizes = box_ops.sizes(votes).clip(1e-3)
+    places = (centers - votes[:, :2]) / sizes
+    apart, trust = places - mean(places), _TRUST_IN_VOTED_SIZE
+    size = (mean(apart * (centers - mean(centers))).clip(0) + trust * mean(sizes)) / (mean(apart**2) + trust)
+    return box_ops.around(mean(centers) + (0.5 - mean(places)) * size, size)
 
 
 def gathered(found: Sequence[Detection], parts: Mapping[str, Part], photo: Photo) -> list[Detection]:
@@ -106,11 +126,9 @@ def _group(voters: Sequence[Detection], parts: Mapping[str, Part]) -> tuple[list
     """`group`, in a few sizes so that it is seldom compiled."""
     count, numbers = len(voters), {name: number for number, name in enumerate(parts)}
     slots = np.arange(max(_FEWEST_SLOTS, 1 << (count - 1).bit_length()))
-    votes, scores, own = (
-        np.array(field)[slots % count]
-        for field in zip(*((d.object_box, d.score, numbers[d.part]) for d in voters), strict=True)
-    )
-    grouped = jax.device_get(group(Instances(votes, scores, own, slots < count, objects=votes), (*parts.values(),)))
+    fields = zip(*((d.box, d.object_box, d.score, numbers[d.part]) for d in voters), strict=True)
+    boxes, votes, scores, own = (np.array(field)[slots % count] for field in fields)
+    grouped = jax.device_get(group(Instances(boxes, scores, own, slots < count, objects=votes), (*parts.values(),)))
     return grouped.object_ids[:count].tolist(), [*map(tuple, grouped.objects[:count].tolist())]
 
 

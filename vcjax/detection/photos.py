@@ -172,6 +172,8 @@ class _Group:
         kept = _not_repeated(found, sources, np.array([view.crop for view, _ in views]), expert.method.overlap)
         kept &= self.detector.numbers(index)[found.parts] >= 0
         found, sources = found[kept], sources[kept]
+        if expert.gaze.search and expert.gaze.cropped:
+            found = scale.snapped(found, [view for view, _ in views])
         if np.bincount(found.parts[found.scores >= threshold], minlength=1).max() > 0.9 * MOST_PEAKS:
             log.warning("%s may hold more than the %d of one part that can be found.", photo.name, MOST_PEAKS)
 

@@ -1,11 +1,13 @@
 """Finding the objects in whole photos, whatever their size."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from vcjax.data import Photo
+from vcjax.detection import objects
 from vcjax.detection.gaze import Gaze
 from vcjax.detection.instances import Instances
 from vcjax.features.views import View
@@ -20,7 +22,7 @@ _WEAKEST_PEAK = 0.05
 _WEAKEST_OBJECT = 0.15  # In parts that are certain and wholly in view.
 _WEAKEST_FURTHER_OBJECT = 1.0
 _MARGIN = 0.1  # Around an object for a closer look, over its size.
-_TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as peaks whose places on the object vary by this much.
+_COVERED = 0.75
 
 
 class ObjectVotes(NamedTuple):
@@ -65,17 +67,18 @@ def search(find: Find, photos: Sequence[Photo], gaze: Gaze) -> list[list[View]]:
 
     # The pyramid is coarse, and may not reach a small object's scale. A look at about the right one corrects the box.
     closer = [
-        [_crop(photo, box, resolution, _MARGIN) for box in agreed_objects(own, gaze.agreement)]
+        [_crop(photo, box, resolution, _MARGIN) for box in agreed_objects(own, gaze)]
         for photo, own in zip(photos, found, strict=True)
     ]
-    return [
+    crops = [
         [
             _crop(view.photo, box, resolution)
             for view, peaks in zip(views, own, strict=True)
-            for box in _filling(view, agreed_objects([peaks], gaze.agreement))
+            for box in _filling(view, agreed_objects([peaks], gaze))
         ]
         for views, own in zip(closer, _find_in_groups(find, closer), strict=True)
     ]
+    return [*map(_distinct, crops)]
 
 
 def _is_full(photo: Photo, found: Sequence[Instances], gaze: Gaze, side: int) -> bool:
@@ -83,7 +86,7 @@ def _is_full(photo: Photo, found: Sequence[Instances], gaze: Gaze, side: int) ->
 
     One object proves nothing: a small one, seen too coarsely, is taken for large.
     """
-    if not found or found[0].objects is None or len(boxes := agreed_objects(found, gaze.agreement)) < 2:
+    if not found or found[0].objects is None or len(boxes := agreed_objects(found, gaze)) < 2:
         return False
     size = min(gaze.size / side, 1) * min(photo.width, photo.height)
     along = (np.linspace(size / 2, length - size / 2, int(3 * length / size)) for length in (photo.width, photo.height))
@@ -96,40 +99,43 @@ def _filling(view: View, boxes: list[np.ndarray]) -> list[np.ndarray]:
     return sorted(boxes, key=lambda box: -box_ops.iou(box[None], np.array([view.crop]))[0, 0])[:1]
 
 
-def agreed_objects(found: Sequence[Instances], agreement: float) -> list[np.ndarray]:
+def agreed_objects(found: Sequence[Instances], gaze: Gaze) -> list[np.ndarray]:
     """The boxes on which enough votes from some views agree, the strongest first."""
     votes = ObjectVotes.of(found)
     overlaps, left = box_ops.iou(votes.objects, votes.objects), votes.weights
     agreed: list[np.ndarray] = []
     while left.any() and len(agreed) < _MOST_OBJECTS:
-        weights = left * (overlaps[np.argmax(left * (overlaps @ left))] > agreement)
+        box, agreeing = votes.objects[np.argmax(left * (overlaps @ left))], np.zeros(len(left), bool)
+        for _ in range(gaze.fits):
+            agreeing |= box_ops.iou(votes.objects, box[None])[:, 0] > gaze.agreement
+            weights = left * agreeing
+            # The level that found most is nearest to the trained scale, and judges sizes best.
+            by_level = np.bincount(votes.levels, weights)[votes.levels] ** 3
+            box = objects.fitted_box(votes.objects, votes.centers, weights * by_level)
         if weights.sum() < (_WEAKEST_FURTHER_OBJECT if agreed else _WEAKEST_OBJECT):
             break
-        # The level that found most is nearest to the trained scale, and judges sizes best.
-        box = _fit_box(votes, weights * np.bincount(votes.levels, weights)[votes.levels] ** 3)
         agreed.append(box)
         on_it = np.all((votes.centers >= box[:2]) & (votes.centers <= box[2:]), axis=1)
-        left = np.where((weights > 0) | on_it, 0, left)
+        left = np.where(agreeing | on_it, 0, left)
     return agreed
 
 
-def _fit_box(votes: ObjectVotes, weights: np.ndarray) -> np.ndarray:
-    """The box that best puts each peak at the place on the object that it claims, by ridge regression.
+def snapped(found: Instances, views: Sequence[View]) -> Instances:
+    """What was found in the search's crops, each voting for the very crop that it agrees with most."""
+    if found.objects is None:
+        return found
+    crops = np.array([view.crop for view in views])
+    return dataclasses.replace(found, objects=crops[box_ops.iou(found.objects, crops).argmax(-1)])
 
-    At the wrong scale a peak misjudges the object's size, but not whether it is, say, a third of the way along.
-    """
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.average(values, axis=0, weights=weights)
-
-    sizes = box_ops.sizes(votes.objects)
-    places = (votes.centers - votes.objects[:, :2]) / sizes
-    apart = places - mean(places)
-    size = (mean(apart * votes.centers).clip(0) + _TRUST_IN_VOTED_SIZE * mean(sizes)) / (
-        mean(apart**2) + _TRUST_IN_VOTED_SIZE
-    )
-    corner = mean(votes.centers) - mean(places) * size
-    return np.concatenate([corner, corner + size])
+def _distinct(views: list[View]) -> list[View]:
+    """Leaves out a crop that larger ones mostly cover, such as half an object, or the gap between two."""
+    kept = [*views]
+    for view in sorted(views, key=lambda view: box_ops.area(np.array(view.crop))):
+        others = np.reshape([other.crop for other in kept if other is not view], (-1, 4))
+        if box_ops.intersection(np.array([view.crop]), others).sum() > _COVERED * box_ops.area(np.array(view.crop)):
+            kept.remove(view)
+    return kept
 
 
 def _crop(photo: Photo, box: np.ndarray, resolution: int, margin: float = 0) -> View:

@@ -32,7 +32,7 @@ Description = dict[str, Any]
 
 PATCHES = "patches.jpg"
 _ARRAYS = "arrays.safetensors"
-_LOOSE = 0.3  # The `Gaze.agreement` of format 1, whose heads never saw two objects together.
+_LOOSE: Description = {"agreement": 0.3, "fits": 1}  # The search of format 1, whose heads never saw neighbours.
 
 
 def save(folder: Path, config: Config, expert: Expert, params: Params, **notes: Any) -> None:
@@ -63,7 +63,7 @@ def migrated(stored: Description, where: Path) -> Description:
         return stored
     if "parts" not in stored:
         return stored | {"gaze": None, "calibration": {"slopes": [1.0], "intercepts": [0.0], "threshold": 0.5}}
-    gaze = Gaze(Sight(stored["backbone"]["layer"]), stored["resolution"], stored["cropped"], agreement=_LOOSE)
+    gaze = Gaze(Sight(stored["backbone"]["layer"]), stored["resolution"], stored["cropped"], **_LOOSE)
     parts = [{"name": name, "id": id} for name, id in stored["parts"].items()]
     return stored | {"checksum": stored["backbone"]["checksum"], "gaze": dataclasses.asdict(gaze), "parts": parts}
 
