@@ -20,8 +20,8 @@ from vcjax.geometry.boxes import Boxes
 UNNAMED = "object"  # The kind of an object that no label named.
 SAME_OBJECT = 0.5  # The IoU of a vote with its object's box.
 FITS = 4  # How often a box is fitted to the votes that agree with it, and so grows along a long object.
+ON_AN_OBJECT = 0.25  # The IoU from which a stray part joins an object.
 
-_ON_AN_OBJECT = 0.25  # The IoU from which a stray part joins an object.
 _TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as parts whose places on the object vary by this much.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
 _FEWEST_SLOTS = 256
@@ -66,7 +66,7 @@ def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
         nearer = box_ops.iou(votes, box[None])[:, 0] > claims.fits
         own, fits = members(box, kin & (free | (several & nearer)), seed)
         under = box_ops.iou(claims.boxes, box[None])[:, 0] * kin
-        joins, host = ~several & (under.max() > _ON_AN_OBJECT), under.argmax()
+        joins, host = ~several & (under.max() > ON_AN_OBJECT), under.argmax()
         number, box = (
             jnp.where(joins, claims.ids[host], claims.ids.max() + 1),
             jnp.where(joins, claims.boxes[host], box),

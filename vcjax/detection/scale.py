@@ -23,6 +23,8 @@ _WEAKEST_OBJECT = 0.15  # In parts that are certain and wholly in view.
 _WEAKEST_FURTHER_OBJECT = 1.0
 _MARGIN = 0.1  # Around an object for a closer look, over its size.
 _COVERED = 0.75
+_SURE = 0.2
+_ROOM = 0.2  # What a part needs about its centre, over its object's short side.
 
 
 class ObjectVotes(NamedTuple):
@@ -117,7 +119,14 @@ def agreed_objects(found: Sequence[Instances], gaze: Gaze) -> list[np.ndarray]:
         agreed.append(box)
         on_it = np.all((votes.centers >= box[:2]) & (votes.centers <= box[2:]), axis=1)
         left = np.where(agreeing | on_it, 0, left)
-    return agreed
+    return [_stretched(box, votes) for box in agreed] if gaze.fits > 1 else agreed
+
+
+def _stretched(box: np.ndarray, votes: ObjectVotes) -> np.ndarray:
+    """The box, made to hold every fairly sure part whose vote lies on it. A crop must not cut off an end."""
+    sure = (votes.weights > _SURE) & (box_ops.iou(votes.objects, box[None])[:, 0] > objects.ON_AN_OBJECT)
+    held = np.vstack([box, box_ops.around(votes.centers[sure], _ROOM * box_ops.sizes(box).min())])
+    return np.r_[held[:, :2].min(0), held[:, 2:].max(0)]
 
 
 def snapped(found: Instances, views: Sequence[View]) -> Instances:
