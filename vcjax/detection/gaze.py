@@ -38,7 +38,7 @@ class Gaze:
             seen in tiles if it is large. Or it is stretched to some `cells`, or to a `square` that is also mirrored.
         search: The short sides at which to search for objects, whose boxes are then ignored.
         agreement: The IoU from which the search takes two parts' votes for one object.
-        fits: How often it fits a box to the votes that agree. If more than once, it also stretches it to outlying parts.
+        fits: How often it fits a box to the votes that agree. Above 1, it also stretches it to outlying parts.
     """
 
     sight: Sight
