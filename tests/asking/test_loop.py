@@ -143,7 +143,7 @@ def test_a_template_must_exist(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("user_version = 2", "format 2"), ("application_id = 7", "other program"), (None, "not a database")],
+    [("user_version = 2", "format 2"), ("application_id = 7", "other program"), (None, "is damaged")],
 )
 def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, change, message):
     AnswerStore(path := tmp_path / "answers.sqlite")
