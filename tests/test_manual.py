@@ -124,7 +124,8 @@ def test_the_demo_ends_by_naming_its_report(newcomer, command):
 
 
 @pytest.mark.parametrize("notebook", sorted(CHECKOUT.glob("colabs/*.ipynb")), ids=name)
-def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer):
+def test_a_notebook_runs_and_holds_no_outputs(notebook, newcomer, monkeypatch):
+    monkeypatch.setattr("vcjax.training.plan._FEWEST_HELD_OUT", 0)  # The README's test cross-validates.
     matplotlib.use("agg")
     cells, names = [c for c in json.loads(notebook.read_bytes())["cells"] if c["cell_type"] == "code"], {}
     assert not any(cell["outputs"] for cell in cells)
