@@ -67,7 +67,7 @@ def test_train_takes_the_dictionary_of_a_concepts_run(vehicles_data, workdir):
 
 
 def test_a_config_names_the_users_own_method(vehicles_data, workdir, tmp_path, monkeypatch):
-    (tmp_path / "my_methods.py").write_text(
+    (tmp_path / "corner_methods.py").write_text(
         """
 import dataclasses
 import jax.numpy as jnp
@@ -87,7 +87,7 @@ class Corner(Method):
 """
     )
     monkeypatch.syspath_prepend(tmp_path)
-    vcjax.train(vehicles_data, workdir, {"method": "my_methods:Corner", "custom.side": 30})
+    vcjax.train(vehicles_data, workdir, {"method": "corner_methods:Corner", "custom.side": 30})
     assert {tuple(result["bbox"]) for result in vcjax.detect(vehicles_data, workdir)} == {(0, 0, 30, 30)}
 
 
