@@ -21,7 +21,8 @@ jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that the workers finish together."""
-    items.sort(key=lambda item: item.path.name not in ("test_manual.py", "test_faults.py", "test_devices.py"))
+    longest = "test_manual.py", "test_claims.py", "test_faults.py", "test_devices.py", "test_ask.py"
+    items.sort(key=lambda item: item.path.name not in longest)
 
 
 @pytest.fixture(scope="session")
