@@ -70,7 +70,7 @@ def test_inspect_replaces_what_it_or_the_release_wrote(cars, tmp_path):
 
 
 def test_ask_keeps_the_users_labels_and_replaces_its_own(cars, tmp_path, tiny_weights):
-    config = {"backbone.weights": tiny_weights, "questions.part": "wheel"}
+    config = {"backbone.weights": tiny_weights, "questions.part": "wheel", "method": "probe"}
     theirs = (cars / "annotations.json").rename(cars / "labels.json")
     unseal(theirs)
     before = theirs.read_bytes()
