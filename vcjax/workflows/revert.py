@@ -28,6 +28,13 @@ def revert(workdir: PathLike) -> None:
 
 def comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]]) -> str:
     """A sentence on how the model in `old` does, beside the one that `found` those things in its held-out photos."""
+    try:
+        return _comparison(old, held_out, found)
+    except InputError as error:
+        return f"The previous model cannot be compared: {error}"
+
+
+def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]]) -> str:
     stored = storage.describe(old)
     fair = [at for at, example in enumerate(held_out) if example.photo.digest not in stored["trained_on"]]
     examples, parts = [held_out[at] for at in fair], [part["name"] for part in stored["parts"]]
@@ -39,12 +46,8 @@ def comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[
             "compared. " + ("" if own is None else f"The previous one expected {own:.1f}, from its own photos. ")
         ) + "`vcjax evaluate` on other photos tells them apart."
     config = resolve(stored["config"])
-    try:
-        expert = storage.assemble(
-            stored, storage.read_arrays(old), config, storage.backbone_loader()(config.backbone), old
-        )
-    except InputError as error:
-        return f"The previous model cannot be compared: {error}"
+    backbone = storage.backbone_loader()(config.backbone)
+    expert = storage.assemble(stored, storage.read_arrays(old), config, backbone, old)
     before = _mean_precision(examples, photos.detect(Detector((expert,)), examples), parts)
     return (
         f"On {len(examples)} photos that neither trained on, the previous model's parts have an mAP of {before:.1f} "

@@ -42,11 +42,15 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
         training, dictionary = learning.prepare(home, "", settings, plan, pool)
 
         def build(driver: Driver) -> Callable[[Path], None]:
-            learned, remarks = training.learn(dictionary, driver), []
+            old, remarks = None, []
+            # Looked up first: later, a slow process would take the model that the leader has just stored for the old.
             with contextlib.suppress(InputError):  # A damaged model is neither compared nor kept.
-                if old := home.folder("model"):
-                    remarks.append(revert.comparison(old, plan.held_out, learned.trial.found if learned.trial else ()))
-                    remarks.append("`vcjax revert` goes back to the previous model.")
+                old = home.folder("model")
+            learned = training.learn(dictionary, driver)
+            if old:
+                tried = (learned.trial.examples, learned.trial.found) if learned.trial and plan.held_out else ((), ())
+                remarks.append(revert.comparison(old, *tried))
+                remarks.append("`vcjax revert` goes back to the previous model.")
             return learning.model_writer(training, dictionary, learned, remarks)
 
         model = home.stage("model", training.model_fingerprint, build, outdates=["evaluation"], keep_as=PREVIOUS)
