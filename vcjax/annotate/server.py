@@ -49,10 +49,12 @@ def serving(loop: QuestionLoop, *, port: int = 0) -> Iterator[str]:
         server = werkzeug.serving.make_server(
             _LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
         )
-    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    thread = threading.Thread(target=server.serve_forever, args=[0.05], daemon=True)
+    thread.start()
     try:
         yield f"http://{_LOOPBACK}:{server.port}/"
     finally:
         server.shutdown()
+        thread.join()  # It frees the port.
         with turn:  # It waits for an answer under way. After that the loop is the caller's again.
             app.config["STOPPED"] = True
