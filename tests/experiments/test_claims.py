@@ -70,6 +70,16 @@ def test_labels(results):
     assert one < twelve and column(results["sweep"], "mAP", **{"scored on": "hidden"})[1] < twelve
 
 
+def test_ten_labels(results):
+    clear, hidden = column(results["results"], "mAP")
+    assert 10 < hidden < clear
+
+
+def test_ten_questions(results):
+    clear, hidden = column(results["sweep"], "mAP")
+    assert 10 < hidden < clear
+
+
 def test_concepts_as_detectors(results):
     for table in "dense", "patches":
         single_filter, merged, concepts, svm = column(results[table], "mAP")

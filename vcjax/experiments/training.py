@@ -1,4 +1,4 @@
-"""`train`, and then `evaluate` on each test set. A sweep that names no kind runs this."""
+"""`train` or `ask`, and then `evaluate` on each test set. A sweep that names no kind runs this."""
 
 import dataclasses
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from vcjax.config.resolving import Config
 from vcjax.detection.evaluation import means
 from vcjax.experiments.base import ExperimentOptions, drawn_vehicles
+from vcjax.workflows.ask import ask
 from vcjax.workflows.evaluate import evaluate
 from vcjax.workflows.inputs import read_data
 from vcjax.workflows.train import train
@@ -18,10 +19,12 @@ class Options(ExperimentOptions):
     Attributes:
         tests: The DATA to test on. Each gives a row, after that of the score which `train` expects.
         test_split: The split to take of each of them.
+        questions: Above 0, the labels only answer so many questions about `questions.part`, as for `ask --oracle`.
     """
 
     tests: tuple[str, ...] = ()
     test_split: str = ""
+    questions: int = 0
 
 
 def run(config: Config, options: Options, folder: Path) -> list[dict[str, object]]:
@@ -33,7 +36,11 @@ def run(config: Config, options: Options, folder: Path) -> list[dict[str, object
         }
     for test in tests.values():  # A wrong name is refused before the long wait.
         read_data(test, dataclasses.replace(config.data, split=options.test_split), quiet=True)
-    scores = {"validation": train(data, folder / "model", config.to_dict())}
+    scores = {}
+    if options.questions:
+        ask(data, folder / "model", config.to_dict(), oracle=options.questions)
+    else:
+        scores["validation"] = train(data, folder / "model", config.to_dict())
     for name, test in tests.items():
         scores[name] = evaluate(test, folder / "model", {"data.split": options.test_split})
     return [{"scored on": name, **figures} for name, own in scores.items() if (figures := means(own))]
