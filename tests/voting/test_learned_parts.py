@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from vcjax.voting import gate, levels, supervision, targets
+from vcjax.voting import gate, learning, levels, supervision, targets
 from vcjax.voting.head import Votes
 
 
@@ -88,3 +88,13 @@ def test_a_box_is_averaged_with_its_neighbours_but_not_with_another_part_or_the_
     votes = Votes(np.zeros((1, 1, 4, 1)), boxes, np.zeros((1, 1, 4, 4)))
     agreed = jax.jit(levels.agreed)(votes, np.arange(4)[None, None] < 3)
     np.testing.assert_allclose(agreed.boxes[0, 0, :3, 0, 0], [0.2, 0.2, 5], atol=1e-5)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_only_a_plain_embedding_keeps_the_proportions_of_its_gradient(plain):
+    gradient = np.diag(np.float32([0.4, 0.2, 0.1, 0.05]))
+    weights, optimizer = {"embedding": {"kernel": 0 * gradient}}, learning.optimizer(1.0, plain_embedding=plain)
+    step, _ = optimizer.update({"embedding": {"kernel": gradient}}, optimizer.init(weights), weights)
+    moved = -np.diag(step["embedding"]["kernel"])
+    assert moved.min() > 0
+    assert np.allclose(moved / moved[0], [1, 0.5, 0.25, 0.125]) if plain else moved.max() < 2 * moved.min()

@@ -98,7 +98,8 @@ def _standardization(samples: Sequence[Sample], sampler: windows.Sampler) -> Par
 def _start(head: Head, key: PRNGKeyArray, fixed: Params, cell: Rows) -> Params:
     kept = jnp.ones((1, 1, 1))
     weights = head.init(key, inputs(fixed, cell.features, cell.detail), kept, kept > 0, fixed["sizes"])["params"]
-    return {"head": weights, "moments": learning.optimizer(0.0).init(weights), "figures": {"loss": jnp.zeros(())}}
+    moments = learning.optimizer(0.0, plain_embedding=cell.detail is None).init(weights)
+    return {"head": weights, "moments": moments, "figures": {"loss": jnp.zeros(())}}
 
 
 @functools.partial(jax.jit, static_argnames="head")
@@ -117,5 +118,6 @@ def _step(head: Head, state: Params, fixed: Params, lesson: Lesson, rate: float)
         return supervision.loss(votes, wanted, valid)  # type: ignore[arg-type]
 
     value, gradient = jax.value_and_grad(loss)(state["head"])
-    updates, moments = learning.optimizer(rate).update(gradient, state["moments"], state["head"])
+    optimizer = learning.optimizer(rate, plain_embedding=detail is None)
+    updates, moments = optimizer.update(gradient, state["moments"], state["head"])
     return {"head": optax.apply_updates(state["head"], updates), "moments": moments, "figures": {"loss": value}}

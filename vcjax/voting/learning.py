@@ -10,6 +10,8 @@ from jaxtyping import Array, Float
 LEARNING_RATE = 0.01
 _WARM_UP = 0.05
 _WEIGHT_DECAY = 0.4
+_MOMENTUM = 0.9
+_MUON_RMS, _PLAIN_RMS = 0.2, 0.1  # Of a step, over the rate.
 _MOST_NOISE = 1.2
 _MOST_SHIFT = 0.8
 
@@ -26,19 +28,34 @@ def rate(step: int, steps: int, peak: float = LEARNING_RATE) -> float:
     return peak * (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
 
 
-def optimizer(rate: Float[Array, ""] | float) -> optax.GradientTransformation:
+def optimizer(rate: Float[Array, ""] | float, *, plain_embedding: bool = False) -> optax.GradientTransformation:
     """Muon for the hidden layers, and Adam for the rest. Under occlusion, Adam alone needs many more steps.
 
-    The rate may be traced, so that fits of any length share one compiled step.
+    Muon moves as far along the features' rare directions as along the common ones. Outlines need that, but it learns a
+    few objects' looks by heart, so a `plain_embedding` follows its gradient instead. The rate may be traced, so that
+    fits of any length share one compiled step.
     """
 
     def matrices(head: optax.Params) -> optax.Params:
         return jax.tree.map_with_path(lambda path, _: _MATRICES.get(path[0].key), head)
 
+    def is_plain(head: optax.Params) -> optax.Params:
+        return jax.tree.map_with_path(lambda path, _: plain_embedding and path[0].key == "embedding", head)
+
     muon = optax.contrib.muon(
-        rate, beta=0.9, weight_decay=_WEIGHT_DECAY, muon_weight_dimension_numbers=matrices, consistent_rms=0.2
+        rate,
+        beta=_MOMENTUM,
+        weight_decay=_WEIGHT_DECAY,
+        muon_weight_dimension_numbers=matrices,
+        consistent_rms=_MUON_RMS,
     )
-    return optax.chain(optax.clip_by_global_norm(1.0), muon)
+    plain = optax.chain(
+        optax.trace(_MOMENTUM, nesterov=True),
+        optax.stateless_with_tree_map(lambda way, _: _PLAIN_RMS * way / jnp.sqrt(jnp.mean(way**2) + 1e-20)),
+        optax.add_decayed_weights(_WEIGHT_DECAY),
+        optax.scale_by_learning_rate(rate),
+    )
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.partition({True: plain, False: muon}, is_plain))
 
 
 def disturb(
