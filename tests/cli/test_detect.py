@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from PIL import Image
 
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
+from vcjax.detection.expert import Expert
 
 
 @pytest.fixture
@@ -138,3 +140,30 @@ def test_photos_that_cannot_be_read_are_named_and_the_others_still_get_results(
     assert status == (0 if skip else 2) and "a.jpg" in messages and "c.jpg" in messages
     assert {result["file_name"] for result in json.loads((tmp_path / "found.json").read_text())} == {"b.jpg"}
     assert [path.name for path in (tmp_path / "drawn").iterdir()] == ["b.detections.jpg"]
+
+
+def test_an_unfamiliar_photo_is_named_and_only_paint_still_hides_its_parts(command, trained, tmp_path, monkeypatch):
+    decode = Expert.decode
+
+    def unfamiliar(expert, features):
+        found = decode(expert, features)
+        return dataclasses.replace(found, unfamiliar=found.valid, occlusion=0.5 * found.valid)
+
+    monkeypatch.setattr(Expert, "decode", unfamiliar)
+    pixels, folder = np.random.default_rng(0).integers(256, size=(224, 400, 3), dtype=np.uint8), tmp_path / "photos"
+    folder.mkdir()
+    for name, flat in ("a", 0), ("b", 0), ("c", 0), ("half painted", 200), ("drawing", 400):
+        pixels[:, :flat] = 128
+        Image.fromarray(pixels).save(folder / f"{name}.png")
+    status, _, said = command("detect", folder, "--workdir", trained, "--out", tmp_path / "found.json")
+    assert status == 0 and "a.png is unlike the training photos" in said and said.count("as a whole") == 3
+    assert "Label a few of them too" in said
+    found = json.loads((tmp_path / "found.json").read_text())
+
+    def said_of(name):
+        return {each["visibility"] for each in found if each["file_name"] == f"{name}.png"}
+
+    assert said_of("a") == said_of("drawing") == {"unfamiliar"} and said_of("half painted") >= {
+        "inferred",
+        "unfamiliar",
+    }

@@ -1,6 +1,6 @@
 import numpy as np
 
-from vcjax.detection.paint import painted_share
+from vcjax.detection.paint import is_drawing, painted_share
 
 
 def test_only_a_box_that_is_mostly_one_colour_counts_as_painted():
@@ -17,3 +17,11 @@ def test_only_a_box_that_is_mostly_one_colour_counts_as_painted():
     shares = painted_share(pixels, np.array([exact, past_the_edge, mostly, partly, elsewhere], float))
     np.testing.assert_allclose(shares, [1, 1, 0.75, 0, 0])
     assert painted_share(pixels, np.zeros((0, 4))).shape == (0,)
+
+
+def test_a_photo_that_is_half_painted_is_no_drawing():
+    pixels = np.random.default_rng(0).integers(256, size=(100, 200, 3), dtype=np.uint8)
+    pixels[:, :100] = 255
+    assert not is_drawing(pixels)
+    pixels[:, 100:190] = 0
+    assert is_drawing(pixels) and not is_drawing(pixels[:1, :1])

@@ -191,6 +191,18 @@ def test_a_view_is_doubted_only_if_nothing_in_it_is_like_the_parts(params):
     assert predict(params, DICTIONARY, padded).doubt == 1, "padding is no evidence"
 
 
+def test_a_view_is_unfamiliar_only_if_nothing_in_it_stands_out(params):
+    clear, hidden = scene(100).read(), scene(100).read().copy()
+    hidden[:, :7] = PATTERNS[OCCLUDER]
+    restyled = clear + np.float16(3) * PATTERNS[OCCLUDER].astype(np.float16)
+    views = feature_map(clear, hidden, restyled)
+    assert (occluders.occlusion(params["gate"], views).mean((1, 2)) > 0.5).tolist() == [False, True, True]
+    assert predict(params, DICTIONARY, views).unfamiliar.tolist() == [False, False, True]
+    padded = FeatureMap(np.where(np.arange(12)[:, None] < 7, hidden, clear)[None], views.valid[:1].copy(), LATTICE)
+    padded.valid[..., 7:] = False
+    assert predict(params, DICTIONARY, padded).unfamiliar, "padding is no evidence"
+
+
 def test_a_training_step_has_no_scatter_add_and_no_product_in_an_accelerators_default_precision(monkeypatch):
     programs, step = [], head_fitting._step
 

@@ -57,9 +57,10 @@ def decode(
             masks, mask_boxes = jax.lax.map(lambda pair: maps.outline(view, *pair), (part, boxes), batch_size=64)
         valid = jnp.isfinite(scores) & jnp.isfinite(boxes).all(-1)
         objects = None if maps.objects is None else maps.objects[at]
-        doubt = None if maps.doubt is None else jnp.full_like(scores, maps.doubt[view])
+        of_all = {"doubt": maps.doubt, "unfamiliar": maps.unfamiliar}
+        of_all = jax.tree.map(lambda each_view: jnp.full(scores.shape, each_view[view]), of_all)
         return Instances(
-            boxes, scores, part, valid, hidden, objects, masks, mask_boxes, positions, unexplained, doubt=doubt
+            boxes, scores, part, valid, hidden, objects, masks, mask_boxes, positions, unexplained, **of_all
         )
 
     return jax.vmap(of_view)(jnp.arange(len(maps.scores)))

@@ -8,7 +8,7 @@ import numpy as np
 from vcjax.data.example import Box
 from vcjax.detection.masks import Mask
 
-Visibility = Literal["visible", "partly hidden", "inferred"]
+Visibility = Literal["visible", "partly hidden", "inferred", "unfamiliar"]
 
 _MOST_HIDDEN_IF_VISIBLE = 0.2
 _LEAST_HIDDEN_IF_INFERRED = 0.7
@@ -62,6 +62,7 @@ class Detection:
         object: That object's kind.
         object_box: Its corners.
         unexplained: The share of all that was looked at which is unlike the training photos, if the method can tell.
+        unfamiliar: Whether the photo is unlike them as a whole, with no sign of an occluder.
     """
 
     part: str
@@ -75,6 +76,7 @@ class Detection:
     object: str | None = dataclasses.field(default=None, repr=False)
     object_box: Box | None = dataclasses.field(default=None, repr=False)
     unexplained: float | None = dataclasses.field(default=None, repr=False)
+    unfamiliar: bool = dataclasses.field(default=False, repr=False)
     _mask: Mask | None = dataclasses.field(default=None, repr=False, compare=False)
 
     @property
@@ -94,11 +96,13 @@ class Detection:
 
     @property
     def visibility(self) -> Visibility | None:
-        """`visible`, `partly hidden`, or `inferred` from its context alone."""
+        """`visible`, `partly hidden`, or `inferred` from its context alone; or `unfamiliar` if it cannot be told."""
         if self.occlusion is None:
             return None
         if self.occlusion <= _MOST_HIDDEN_IF_VISIBLE:
             return "visible"
+        if self.unfamiliar:
+            return "unfamiliar"
         return "inferred" if self.occlusion >= _LEAST_HIDDEN_IF_INFERRED else "partly hidden"
 
 

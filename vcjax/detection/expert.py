@@ -53,14 +53,16 @@ class Expert:
     def in_photo(self, found: Instances, view: View, pixels: UInt8[Any, "height width 3"]) -> Instances:
         """One view's instances in its photo's pixels, with log-odds for scores. They are NumPy's or JAX's arrays."""
         xp = found.boxes.__array_namespace__()
-        boxes, hidden = view.to_photo(found.boxes), found.occlusion
+        boxes, hidden, unfamiliar = view.to_photo(found.boxes), found.occlusion, found.unfamiliar
         if hidden is not None:
             paintable = xp.asarray([part.form != "point" and not part.plain for part in self.parts])
-            hidden = xp.maximum(hidden, paint.painted_share(pixels, boxes) * paintable[found.parts])
+            painted = paint.painted_share(pixels, boxes) * paintable[found.parts]
+            hidden = xp.maximum(hidden, painted)
+            if unfamiliar is not None:  # Paint is as unfamiliar as a drawing is, but it does hide a part.
+                unfamiliar = unfamiliar & ((painted == 0) | paint.is_drawing(pixels))
         objects, frames = (None if own is None else view.to_photo(own) for own in (found.objects, found.mask_boxes))
         scores = self.calibration.logits(found.parts, found.scores)
         if found.doubt is not None:
             scores = self.calibration.doubted(scores, found.doubt)
-        return dataclasses.replace(
-            found, boxes=boxes, scores=scores, occlusion=hidden, objects=objects, mask_boxes=frames, doubt=None
-        )
+        found = dataclasses.replace(found, boxes=boxes, objects=objects, mask_boxes=frames)
+        return dataclasses.replace(found, scores=scores, doubt=None, occlusion=hidden, unfamiliar=unfamiliar)

@@ -58,6 +58,7 @@ class Instances:
         unexplained: The share of each one's whole view that no concept explains.
         object_ids: A number from 1 that the parts of one object share, or 0.
         doubt: How sure it is that each one's view shows nothing like the parts. Only a view's own instances have it.
+        unfamiliar: Whether each one's view is unlike the training photos as a whole, so that `occlusion` means little.
     """
 
     boxes: Float[Any, "*slots 4"]
@@ -72,6 +73,7 @@ class Instances:
     unexplained: Float[Any, "*slots"] | None = None
     object_ids: Int[Any, "*slots"] | None = None
     doubt: Float[Any, "*slots"] | None = None
+    unfamiliar: Bool[Any, "*slots"] | None = None
 
     def __getitem__(self, index: Any) -> "Instances":
         return jax.tree.map(lambda field: field[index], self)

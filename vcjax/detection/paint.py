@@ -5,11 +5,12 @@ The gate cannot: flat paint looks to a backbone like a plain wall or panel, whic
 
 from typing import Any
 
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 _SAMPLES = 16  # Along each side of a box.
 _TOLERANCE = 2  # Grey levels, for the noise of JPEG.
 _LEAST_SHARE = 0.5  # Real parts have flat areas too, but smaller ones.
+_FLAT_IN_A_DRAWING = 0.75  # The share of its pixels that equal their neighbours. A photo has about 0.15.
 
 
 def painted_share(pixels: UInt8[Any, "height width 3"], boxes: Float[Any, "boxes 4"]) -> Float[Any, " boxes"]:
@@ -22,3 +23,11 @@ def painted_share(pixels: UInt8[Any, "height width 3"], boxes: Float[Any, "boxes
     # A colour that fills most of a box is its median.
     shares = xp.all(xp.abs(colours - xp.median(colours, axis=1, keepdims=True)) <= _TOLERANCE, axis=-1).mean(axis=1)
     return xp.where(shares >= _LEAST_SHARE, shares, 0.0)
+
+
+def is_drawing(pixels: UInt8[Any, "height width 3"]) -> Bool[Any, ""]:
+    """Whether flat colour is all over the picture, and so is no sign of paint."""
+    step = max(min(pixels.shape[:2]) // (4 * _SAMPLES), 1)
+    here, beside = pixels[:-2:step, :-2:step].astype("int16"), pixels[2::step, 2::step]
+    flat = (abs(here - beside) <= _TOLERANCE).all(-1)
+    return flat.sum() > _FLAT_IN_A_DRAWING * flat.size

@@ -223,6 +223,7 @@ def _detection(
         scale=view.scale[0],
         point=tuple(box_ops.centers(box).round(2).tolist()) if part.form == "point" else None,
         unexplained=None if found.unexplained is None else round(float(found.unexplained[slot]), 4),
+        unfamiliar=found.unfamiliar is not None and bool(found.unfamiliar[slot]),
         object_box=tuple(vote.tolist()) if vote is not None and box_ops.area(vote) > 0 else None,
         _mask=mask,
     )

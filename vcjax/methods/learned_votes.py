@@ -18,7 +18,7 @@ from vcjax.voting import levels
 from vcjax.voting.head import CELLS, WIDTH, Head, Votes, finer
 from vcjax.voting.learning import LEARNING_RATE
 
-_STEPS_PER_VIEW, _STEPS_PER_VIEW_IN_DETAIL = 2, 4.5
+_STEPS_PER_VIEW, _STEPS_PER_VIEW_IN_DETAIL = 1.3, 4.5
 _FEWEST_STEPS, _MOST_STEPS = 400, 1400
 _BRIEF_STEPS = 250
 _SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
@@ -77,6 +77,7 @@ class LearnedVotes(Method):
             objects=None if "objectless" in params else votes.objects * stride,
             masks=None if votes.covers is None else jnp.where(valid, votes.covers, -jnp.inf),
             doubt=presence.doubt(params["presence"], features) if "presence" in params else None,
+            unfamiliar=occluders.unfamiliar(params["gate"], features) if "strange" in params["gate"] else None,
         )
 
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:

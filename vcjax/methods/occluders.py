@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary, unit
@@ -21,6 +21,9 @@ _MOST_BATCHES_TO_MEASURE = 8
 _OCCLUDER_ABOVE_CHANCE = 0.17  # How much more familiar than chance an occluder is. It is much the same in any layer.
 _MOST_PARTS_OFF = 0.1  # The share of clear cells on parts that the threshold may switch off.
 _SOFTNESS = 0.2  # The range over which a cell goes from clear to hidden, over that from a typical cell to chance.
+
+_STRANGE = 1.5  # In `softness`: how far an occluder lies under the threshold, and under the best cells beside it.
+_LEAST_UNEXPLAINED = 0.2  # Of a view that is unfamiliar.
 
 
 class _Views(NamedTuple):
@@ -61,14 +64,27 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
     typical, chance = np.median(familiar), np.median(chance)
     threshold = min((typical + chance + _OCCLUDER_ABOVE_CHANCE) / 2, np.quantile(familiar, _MOST_PARTS_OFF))
     softness = _SOFTNESS * max(typical - chance, 1e-3)
-    return {"centers": sums.sum(0), "threshold": np.float32(threshold), "softness": np.float32(softness)}
+    levels = {"threshold": threshold, "softness": softness, "strange": _STRANGE * softness}
+    return {"centers": sums.sum(0)} | {name: np.float32(level) for name, level in levels.items()}
 
 
 @jax.jit
 def occlusion(params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:
     """How likely each cell is to show an occluder; 0 in the padding."""
-    familiar = jax.vmap(functools.partial(gate.familiarity, params["centers"]))(features.values, features.valid)
-    return jnp.where(features.valid, jnp.clip(0.5 + (params["threshold"] - familiar) / params["softness"], 0, 1), 0)
+    under = params["threshold"] - _familiarity(params, features)
+    return jnp.where(features.valid, jnp.clip(0.5 + under / params["softness"], 0, 1), 0)
+
+
+def unfamiliar(params: Params, features: FeatureMap) -> Bool[Array, " n"]:
+    """Whether much of a view is unexplained, though nothing in it stands out as an occluder does: a drawing, say."""
+    familiar = jnp.where(features.valid, _familiarity(params, features), jnp.nan)
+    worst, best = jnp.nanquantile(jax.lax.collapse(familiar, 1), jnp.array([0.1, 0.95]), axis=1)
+    stands_out = jnp.minimum(params["threshold"], best) - worst > params["strange"]
+    return ~stands_out & (occlusion(params, features).mean((1, 2), where=features.valid) >= _LEAST_UNEXPLAINED)
+
+
+def _familiarity(params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:
+    return jax.vmap(functools.partial(gate.familiarity, params["centers"]))(features.values, features.valid)
 
 
 @jax.jit

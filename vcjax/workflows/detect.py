@@ -22,6 +22,8 @@ from vcjax.writers import catalog
 from vcjax.writers.base import Found, Job, Result
 from vcjax.writers.results import category_ids, to_result
 
+_MOST_NAMED = 3  # Unfamiliar photos.
+
 
 def detect(
     data: PathLike,
@@ -49,7 +51,7 @@ def detect(
         write: More files, by format: `keypoints` for COCO's keypoint results, `deeplabcut` for a CSV with a row for
             each frame, and `dataset` for the confident detections as COCO labels to correct.
         min_score: Leaves out weaker detections. AP needs them all; "auto" is the model's threshold.
-        visible_only: Leaves out those that are partly hidden or inferred.
+        visible_only: Keeps only those whose visibility is `visible`.
         explain: Adds an explanation to those that reach the model's threshold.
 
     Returns:
@@ -83,7 +85,7 @@ def stream(
     ids = category_ids(dataset, {name: part.id for name, part in detector.parts.items()})
     job = Job(dataset, detector.parts, ids, video, any(expert.gaze.shape == "scene" for expert in detector.experts))
     least = detector.threshold if min_score == "auto" else min_score
-    total = confident = 0
+    total = confident = unfamiliar = 0
     with catalog.writing(outputs, job) as write:
         announce_device()
         _suggest_precision(opened.config.backbone)
@@ -92,12 +94,16 @@ def stream(
             if isinstance(found, InputError):
                 faults.append(str(found))
                 continue
+            if found and found[0].unfamiliar and (unfamiliar := unfamiliar + 1) <= _MOST_NAMED:
+                log.warning("%s is unlike the training photos as a whole, so expect less of it.", example.photo.name)
             found = select(found, least, visible_only)
             results = [to_result(example, detection, ids) for detection in found]
             write(Found(example, found, results, select(found, least or detector.threshold, False)))
             total, confident = total + len(found), confident + len(select(found, detector.threshold, False))
             yield from results
     log.info("%d detections, of which %d reach the threshold of %.2f.", total, confident, detector.threshold)
+    if unfamiliar > _MOST_NAMED:
+        log.warning("In all, %d photos are unlike the training photos. Label a few of them too.", unfamiliar)
     if faults and not options.skip_bad:
         raise InputError("\n".join([*faults, "The results leave that out, and hold all the rest."]))
     for fault in faults:

@@ -73,7 +73,7 @@ class Model:
             image: The image.
             object_box: The object's (x0, y0, x1, y1), if that is known and the image is not cropped to it.
             min_score: Leaves out weaker detections. By default it is `threshold`.
-            visible_only: Leaves out those that are partly hidden or inferred.
+            visible_only: Keeps only those whose visibility is `visible`.
         """
         return select(self._find(image, object_box), self._least(min_score), visible_only)
 
