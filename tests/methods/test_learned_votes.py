@@ -10,7 +10,7 @@ from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary, unit
 from vcjax.errors import InputError
 from vcjax.geometry import Lattice, boxes
-from vcjax.methods import Sample, TrainingSet, head_fitting, occluders, windows
+from vcjax.methods import Sample, TrainingSet, head_fitting, learned_votes, occluders, windows
 from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.methods.table import Table
 from vcjax.runtime.driver import Driver
@@ -225,3 +225,19 @@ def test_the_rate_and_the_width_reach_the_head(monkeypatch):
     fitted = method.fit(jax.random.key(0), training_set([scene(seed) for seed in range(32)]), Driver())
     assert max(rates) == 0.5 and fitted["head"]["kernels"].shape[-1] == 8
     assert jax.eval_shape(method.predict, fitted, DICTIONARY, feature_map(scene(0).read())).scores.shape[-1] == 2
+
+
+def test_few_views_are_shared_by_several_heads_whose_votes_are_averaged(monkeypatch):
+    monkeypatch.setattr(learned_votes, "_FEWEST_STEPS", 10)
+    monkeypatch.setattr(learned_votes, "_MOST_STEPS", 25)
+    few, many = (training_set([scene(seed) for seed in range(count)]) for count in (8, 32))
+    assert len(LearnedVotes().fit(jax.random.key(0), many, Driver())["head"]["kernels"]) == 1
+    both, features = LearnedVotes().fit(jax.random.key(0), few, Driver()), feature_map(scene(100).read())
+    first, second = (
+        predict(both | {"head": jax.tree.map(lambda weights, at=at: weights[at], both["head"])}, DICTIONARY, features)
+        for at in range(2)
+    )
+    assert not np.allclose(first.scores, second.scores, atol=0.01)
+    together = predict(both, DICTIONARY, features)
+    np.testing.assert_allclose(together.scores, (first.scores + second.scores) / 2, atol=1e-4)
+    np.testing.assert_allclose(together.boxes, (first.boxes + second.boxes) / 2, atol=1e-2)

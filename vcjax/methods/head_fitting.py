@@ -25,7 +25,10 @@ _TAINT, _TAINT_IN_DETAIL = 0.5, 0.2  # More blurs the edges of boxes and masks.
 _EARLY = 0.7  # The deviation of the early layers, where the last has 1.
 
 
-def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, rate: float, width: int) -> Params:
+def fit(
+    key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, rate: float, width: int, heads: int = 1
+) -> Params:
+    """The weights of all `heads`, stacked. Each starts elsewhere, and takes `steps` on other windows."""
     draw_key, order_key, head_key = jax.random.split(key, 3)
     samples, sampler = training.samples, windows.Sampler(draw_key, training, hide=True)
     fixed = {"sizes": windows.typical_sizes(training), **_standardization(samples, sampler)}
@@ -41,16 +44,20 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, ra
     groups = _groups(order_key, samples, sum(leaf.nbytes for leaf in jax.tree.leaves(cell)), steps)
     loaded: dict[int, Table] = {}
 
-    def advance(state: Params, index: int) -> Params:
+    def advance(first: int, state: Params, index: int) -> Params:
         group = index * len(groups) // steps
         if group not in loaded:
             loaded.clear()
             loaded[group] = Table({number: samples[number] for number in groups[group]}, draw, artist.blank(), driver)
-        lesson = loaded[group].take(sampler(index, groups[group]))
+        lesson = loaded[group].take(sampler(first + index, groups[group]))
         return _step(head, state, fixed, lesson, learning.rate(index, steps, rate))
 
-    state = driver.loop("Learning votes", advance, jax.device_get(_start(head, head_key, fixed, cell)), steps)
-    return {**fixed, "head": state["head"]}
+    def learn(number: int) -> Params:
+        start = jax.device_get(_start(head, jax.random.fold_in(head_key, number) if number else head_key, fixed, cell))
+        name = "Learning votes" + f", head {number + 1} of {heads}" * (heads > 1)
+        return jax.device_get(driver.loop(name, functools.partial(advance, number * steps), start, steps)["head"])
+
+    return {**fixed, "head": windows.stacked([*map(learn, range(heads))])}
 
 
 def inputs(params: Params, features: Array, detail: Array | None) -> Inputs:

@@ -1,6 +1,8 @@
 """The default method: learned votes, switched off where no concept explains a cell."""
 
 import dataclasses
+import operator
+from collections.abc import Sequence
 from typing import ClassVar
 
 import jax
@@ -13,7 +15,7 @@ from vcjax.concepts import Dictionary
 from vcjax.errors import require_range
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods import head_fitting, occluders, presence
-from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, TrainingSet
+from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, Sample, TrainingSet
 from vcjax.voting import levels
 from vcjax.voting.head import CELLS, WIDTH, Head, Votes, finer
 from vcjax.voting.learning import LEARNING_RATE
@@ -30,7 +32,8 @@ class LearnedVotes(Method):
 
     Attributes:
         gate: Whether to switch off the cells that no concept explains. It changes nothing that is learned.
-        steps: Gradient steps, of 8 views each. 0 takes more, the more views there are, from 400 to 1,400.
+        steps: Gradient steps, of 8 views each. 0 takes more, the more views there are, from 400 to 1,400, and
+            gives any that are to spare to further heads.
         learning_rate: The rate at its peak, between the warm-up and the decay.
         width: The channels of the network's convolutions.
     """
@@ -52,9 +55,8 @@ class LearnedVotes(Method):
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         gate_key, head_key = jax.random.split(key)
         clear = dataclasses.replace(training, samples=[each for each in training.samples if each.hidden is None])
-        each = _STEPS_PER_VIEW_IN_DETAIL if training.samples[0].detail else _STEPS_PER_VIEW
-        steps = self.steps or int(np.clip(each * len(training.samples), _FEWEST_STEPS, _MOST_STEPS))
-        params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width)
+        heads, steps = (1, self.steps) if self.steps else _schedule(training.samples)
+        params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width, heads)
         params["gate"] = occluders.fit(gate_key, clear, driver)
         params["presence"] = presence.fit(clear)
         if not params["sizes"][-1].any():
@@ -106,11 +108,29 @@ class LearnedVotes(Method):
         return jnp.where(features.valid, 1 - hidden, 0.0)
 
 
+def _schedule(samples: Sequence[Sample]) -> tuple[int, int]:
+    """How many heads to fit, and the steps of each. A longer fit would learn few views by heart."""
+
+    def steps(per_view: float) -> int:
+        return int(np.clip(per_view * len(samples), _FEWEST_STEPS, _MOST_STEPS))
+
+    if samples[0].detail:
+        return 1, steps(_STEPS_PER_VIEW_IN_DETAIL)
+    return _MOST_STEPS // steps(_STEPS_PER_VIEW), steps(_STEPS_PER_VIEW)
+
+
+def _unstacked(heads: Params) -> list[Params]:
+    """They are not scanned, as a convolution's gradient is slow in a loop. Format 1 has one, and no axis for it."""
+    if (biases := heads["output"]["bias"]).ndim == 1:
+        return [heads]
+    return [jax.tree.map(operator.itemgetter(number), heads) for number in range(len(biases))]
+
+
 def _vote(params: Params, features: FeatureMap, kept: Array) -> Votes:
-    """The votes of every level together. A cell of an overview is kept as far as the four cells under it are."""
-    sizes = params["sizes"]
-    outlines = len(params["head"]["output"]["bias"]) > 5 * (len(sizes) - 1) + 4
-    head = Head(outlines, width=params["head"]["kernels"].shape[-1])
+    """The votes of all heads and levels. A cell of an overview is kept as far as the four cells under it are."""
+    sizes, heads = params["sizes"], _unstacked(params["head"])
+    outlines = len(heads[0]["output"]["bias"]) > 5 * (len(sizes) - 1) + 4
+    head = Head(outlines, width=heads[0]["kernels"].shape[-1])
     cast: list[Votes] = []
     valid = []
     level: FeatureMap | None = features
@@ -119,8 +139,8 @@ def _vote(params: Params, features: FeatureMap, kept: Array) -> Votes:
         if cast:
             kept = kept[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, columns, 2).mean((2, 4)) * level.valid
         inputs = head_fitting.inputs(params, level.values, level.detail)
-        votes = head.apply({"params": params["head"]}, inputs, kept, level.valid, sizes)
-        assert isinstance(votes, Votes)
+        each = [head.apply({"params": weights}, inputs, kept, level.valid, sizes) for weights in heads]
+        votes: Votes = jax.tree.map(lambda *maps: sum(maps) / len(heads), *each)
         cast.append(votes)
         valid.append(finer(level.valid, votes.logits.shape[1] // rows))
         level = level.overview
