@@ -75,12 +75,16 @@ def occlusion(params: Params, features: FeatureMap) -> Float[Array, "n rows colu
     return jnp.where(features.valid, jnp.clip(0.5 + under / params["softness"], 0, 1), 0)
 
 
-def unfamiliar(params: Params, features: FeatureMap) -> Bool[Array, " n"]:
-    """Whether much of a view is unexplained, though nothing in it stands out as an occluder does: a drawing, say."""
+def unfamiliar(params: Params, features: FeatureMap) -> Bool[Array, "n rows columns"]:
+    """The cells of views such as drawings, of which much is unexplained though little stands out as an occluder does.
+
+    Any cell that does stand out is still taken for one.
+    """
     familiar = jnp.where(features.valid, _familiarity(params, features), jnp.nan)
     worst, best = jnp.nanquantile(jax.lax.collapse(familiar, 1), jnp.array([0.1, 0.95]), axis=1)
-    stands_out = jnp.minimum(params["threshold"], best) - worst > params["strange"]
-    return ~stands_out & (occlusion(params, features).mean((1, 2), where=features.valid) >= _LEAST_UNEXPLAINED)
+    strange = jnp.minimum(params["threshold"], best) - params["strange"]
+    unexplained = occlusion(params, features).mean((1, 2), where=features.valid) >= _LEAST_UNEXPLAINED
+    return (unexplained & (worst >= strange))[:, None, None] & (familiar >= strange[:, None, None])
 
 
 def _familiarity(params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +12,7 @@ from vcjax.config.options import BackboneOptions, DataOptions
 from vcjax.data import Dataset, Example
 from vcjax.data.video import Video, is_video
 from vcjax.detection import photos
+from vcjax.detection.detections import Detection
 from vcjax.errors import InputError, require_range
 from vcjax.runtime.progress import log, track
 from vcjax.store.workdir import Workdir
@@ -94,7 +95,7 @@ def stream(
             if isinstance(found, InputError):
                 faults.append(str(found))
                 continue
-            if found and found[0].unfamiliar and (unfamiliar := unfamiliar + 1) <= _MOST_NAMED:
+            if _is_unfamiliar(found, detector.threshold) and (unfamiliar := unfamiliar + 1) <= _MOST_NAMED:
                 log.warning("%s is unlike the training photos as a whole, so expect less of it.", example.photo.name)
             found = select(found, least, visible_only)
             results = [to_result(example, detection, ids) for detection in found]
@@ -108,6 +109,12 @@ def stream(
         raise InputError("\n".join([*faults, "The results leave that out, and hold all the rest."]))
     for fault in faults:
         log.warning("Skipped: %s", fault)
+
+
+def _is_unfamiliar(found: Sequence[Detection], threshold: float) -> bool:
+    """New surroundings are not worth a warning, as long as the parts in them are recognised."""
+    best = select(found, threshold, False) or found[:1]
+    return bool(best) and 3 * sum(detection.visibility == "unfamiliar" for detection in best) >= len(best)
 
 
 def _frames(video: Video, faults: list[str]) -> Iterator[Example]:
