@@ -24,7 +24,8 @@ from vcjax.training.validation import Trial
 _MOST_PHOTOS, _MOST_CELLS = 400, 150_000
 _OTHER_SCALE = 1.15
 _SAME_PART = 0.5  # The IoU of its boxes in the two views.
-_SURE, _DOUBTFUL = 1.0, 0.5  # Over the model's threshold.
+# Over the model's threshold. A part seen from a new side scores very low, and must not be taught as absent.
+_SURE, _LIKELY, _DOUBTFUL = 1.0, 0.5, 0.06
 _CLEAR = 0.9  # The quantile of the labelled photos that are no less familiar than a clear one.
 _MOST_HIDDEN = 0.5
 _FEWEST_TO_OVERRULE = 6  # Photos, before the first model can prove better than an adviser.
@@ -88,7 +89,7 @@ def guess(
         told = {part: boxes.get(example.photo.digest) for part, boxes in advised.items()}
         sure += [Detection(part, box, 1.0) for part, boxes in told.items() for box in boxes or ()]
         doubted |= {part for part, boxes in told.items() if not boxes}
-        hidden = max((d.occlusion or 0 for d in first if d.score >= _DOUBTFUL * threshold), default=0)
+        hidden = max((d.occlusion or 0 for d in first if d.score >= _LIKELY * threshold), default=0)
         if sure and is_familiar and hidden <= _MOST_HIDDEN:
             labelled = sorted(plan.parts.keys() - doubted - crowded)
             guesses[example.photo.digest] = {"found": [*map(detections.to_plain, sure)], "labelled": labelled}
@@ -156,8 +157,8 @@ def _in_two_views(
 
 def _judge(first: list[Detection], second: list[Detection], threshold: float) -> tuple[list[Detection], set[str]]:
     """The detections that both views are sure of, averaged; and the parts that have doubtful ones too."""
-    sure, doubted, left = [], set(), [d for d in second if d.score >= _DOUBTFUL**2 * threshold]
-    for one in (d for d in first if d.score >= _DOUBTFUL**2 * threshold):
+    sure, doubted, left = [], set(), [d for d in second if d.score >= _DOUBTFUL / 2 * threshold]
+    for one in (d for d in first if d.score >= _DOUBTFUL / 2 * threshold):
         twin = next((d for d in left if d.part == one.part and _iou(one, d) >= _SAME_PART), None)
         left = [d for d in left if d is not twin]
         score = (one.score + (twin.score if twin else 0)) / 2
