@@ -142,28 +142,24 @@ def test_photos_that_cannot_be_read_are_named_and_the_others_still_get_results(
     assert [path.name for path in (tmp_path / "drawn").iterdir()] == ["b.detections.jpg"]
 
 
-def test_an_unfamiliar_photo_is_named_and_only_paint_still_hides_its_parts(command, trained, tmp_path, monkeypatch):
+@pytest.mark.parametrize("photographs", [False, True])
+def test_a_drawing_is_called_unfamiliar_only_by_a_model_of_photographs(
+    command, workdir, vehicles_data, tmp_path, monkeypatch, photographs
+):
     decode = Expert.decode
 
-    def unfamiliar(expert, features):
+    def half_unexplained(expert, features):
+        assert not expert.gaze.photographs, "it learned from drawings"
         found = decode(expert, features)
-        return dataclasses.replace(found, unfamiliar=found.valid, occlusion=0.5 * found.valid)
+        half = 0.5 * found.valid
+        return dataclasses.replace(found, occlusion=half, unexplained=half, unfamiliar=half > 1)
 
-    monkeypatch.setattr(Expert, "decode", unfamiliar)
-    pixels, folder = np.random.default_rng(0).integers(256, size=(224, 400, 3), dtype=np.uint8), tmp_path / "photos"
-    folder.mkdir()
-    for name, flat in ("a", 0), ("b", 0), ("c", 0), ("half painted", 200), ("drawing", 400):
-        pixels[:, :flat] = 128
-        Image.fromarray(pixels).save(folder / f"{name}.png")
-    status, _, said = command("detect", folder, "--workdir", trained, "--out", tmp_path / "found.json")
-    assert status == 0 and "a.png is unlike the training photos" in said and said.count("as a whole") == 3
-    assert "Label a few of them too" in said
+    def in_photo(expert, *rest, real=Expert.in_photo):
+        return real(dataclasses.replace(expert, gaze=dataclasses.replace(expert.gaze, photographs=photographs)), *rest)
+
+    monkeypatch.setattr(Expert, "decode", half_unexplained)
+    monkeypatch.setattr(Expert, "in_photo", in_photo)
+    status, _, said = command("detect", vehicles_data, "--workdir", workdir, "--out", tmp_path / "found.json")
+    assert status == 0 and said.count("as a whole") == 3 * photographs and ("In all, 12 photos" in said) == photographs
     found = json.loads((tmp_path / "found.json").read_text())
-
-    def said_of(name):
-        return {each["visibility"] for each in found if each["file_name"] == f"{name}.png"}
-
-    assert said_of("a") == said_of("drawing") == {"unfamiliar"} and said_of("half painted") >= {
-        "inferred",
-        "unfamiliar",
-    }
+    assert {each["visibility"] == "unfamiliar" for each in found} == {photographs}

@@ -19,9 +19,9 @@ def test_only_a_box_that_is_mostly_one_colour_counts_as_painted():
     assert painted_share(pixels, np.zeros((0, 4))).shape == (0,)
 
 
-def test_a_photo_that_is_half_painted_is_no_drawing():
-    pixels = np.random.default_rng(0).integers(256, size=(100, 200, 3), dtype=np.uint8)
-    pixels[:, :100] = 255
+def test_a_drawing_is_flat_in_many_colours_and_a_painted_photo_in_one():
+    random = np.random.default_rng(0)
+    pixels = random.integers(256, size=(100, 200, 3), dtype=np.uint8)
+    pixels[:, :170] = 255
     assert not is_drawing(pixels)
-    pixels[:, 100:190] = 0
-    assert is_drawing(pixels) and not is_drawing(pixels[:1, :1])
+    assert is_drawing(random.integers(256, size=(5, 10, 3), dtype=np.uint8).repeat(20, 0).repeat(20, 1))

@@ -197,18 +197,9 @@ def test_a_view_is_unfamiliar_only_if_nothing_in_it_stands_out(params):
     restyled = clear + np.float16(3) * PATTERNS[OCCLUDER].astype(np.float16)
     views = feature_map(clear, hidden, restyled)
     assert (occluders.occlusion(params["gate"], views).mean((1, 2)) > 0.5).tolist() == [False, True, True]
-    assert predict(params, DICTIONARY, views).unfamiliar.mean((1, 2)).tolist() == [0, 0, 1]
+    assert predict(params, DICTIONARY, views).unfamiliar.tolist() == [False, False, True]
     padded = FeatureMap(hidden[None], np.indices((1, *SHAPE))[2] < 7, LATTICE)
-    np.testing.assert_array_equal(predict(params, DICTIONARY, padded).unfamiliar, padded.valid)
-
-
-def test_a_small_occluder_is_still_one_in_new_surroundings(params):
-    features = scene(100).read().copy()
-    features[:4] += np.float16(1.6) * np.random.default_rng(1).normal(size=CHANNELS).astype(np.float16)
-    features[7:, :3] = PATTERNS[OCCLUDER]
-    expected = np.ones((1, *SHAPE), bool)
-    expected[0, 7:, :3] = False
-    np.testing.assert_array_equal(predict(params, DICTIONARY, feature_map(features)).unfamiliar, expected)
+    assert predict(params, DICTIONARY, padded).unfamiliar, "padding is no evidence"
 
 
 def test_a_training_step_has_no_scatter_add_and_no_product_in_an_accelerators_default_precision(monkeypatch):

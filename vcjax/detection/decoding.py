@@ -1,7 +1,5 @@
 """From any method's maps to instances: peaks, suppression, and each survivor's other outputs."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +16,6 @@ from vcjax.methods.base import Method, Params, PartMaps
 MOST_PEAKS = 2048  # Of one part in one view. Suppression grows with its square.
 _CELLS_PER_WEAK_PEAK = 16
 _FEWEST_WEAK_PEAKS, _MOST_WEAK_PEAKS = 32, 128
-_MOSTLY = 0.8  # The share of a box that must show no occluder, for its part to be merely unfamiliar.
 
 
 @programs.kept("method", "parts")
@@ -49,24 +46,22 @@ def decode(
         part, scores, positions = best // count, scores.ravel()[best], positions.reshape(-1, 2)[best]
         at = view, positions[:, 0], positions[:, 1]
         boxes = maps.boxes[(*at, part)]
-        hidden = unexplained = unfamiliar = masks = mask_boxes = None
+        hidden = unexplained = masks = mask_boxes = None
         if occluder is not None:
             spots = jnp.where(
                 is_point[part, None], box_ops.around(box_ops.centers(boxes), features.lattice.stride), boxes
             )
             hidden = _mean_within(occluder[view], features.valid[view], features.lattice, spots)
             unexplained = jnp.full_like(hidden, occluder[view].mean(where=features.valid[view]))
-            if maps.unfamiliar is not None:
-                unfamiliar = (
-                    _mean_within(maps.unfamiliar[view], features.valid[view], features.lattice, spots) > _MOSTLY
-                )
         if maps.masks is not None:
             masks, mask_boxes = jax.lax.map(lambda pair: maps.outline(view, *pair), (part, boxes), batch_size=64)
         valid = jnp.isfinite(scores) & jnp.isfinite(boxes).all(-1)
         objects = None if maps.objects is None else maps.objects[at]
-        doubt = None if maps.doubt is None else jnp.full_like(scores, maps.doubt[view])
-        found = Instances(boxes, scores, part, valid, hidden, objects, masks, mask_boxes, positions, unexplained)
-        return dataclasses.replace(found, doubt=doubt, unfamiliar=unfamiliar)
+        of_all = {"doubt": maps.doubt, "unfamiliar": maps.unfamiliar}
+        of_all = jax.tree.map(lambda each_view: jnp.full(scores.shape, each_view[view]), of_all)
+        return Instances(
+            boxes, scores, part, valid, hidden, objects, masks, mask_boxes, positions, unexplained, **of_all
+        )
 
     return jax.vmap(of_view)(jnp.arange(len(maps.scores)))
 
@@ -91,7 +86,5 @@ def _mean_within(values: Array, valid: Array, lattice: Lattice, boxes: Float[Arr
         )
 
     down, across = shared(1, valid.shape[0]), shared(0, valid.shape[1])
-    total, area = jnp.einsum(
-        "br,mrc,bc->mb", down, jnp.stack([values * valid, valid], dtype=float), across, precision="highest"
-    )
+    total, area = jnp.einsum("br,mrc,bc->mb", down, jnp.stack([values * valid, valid]), across, precision="highest")
     return total / jnp.maximum(area, 1e-6)

@@ -62,7 +62,7 @@ class Detection:
         object: That object's kind.
         object_box: Its corners.
         unexplained: The share of all that was looked at which is unlike the training photos, if the method can tell.
-        unfamiliar: Whether the photo is unlike them as a whole, with no sign of an occluder on this part.
+        unfamiliar: Whether the photo is unlike them as a whole, with no sign of an occluder.
     """
 
     part: str

@@ -18,6 +18,7 @@ from vcjax.features.views import View
 from vcjax.methods.base import Method, Params
 
 _WEAKEST_FURTHER_PEAK = 0.1
+_UNEXPLAINED_IN_A_DRAWING = 0.2  # A dark or smooth photo is flat too, but concepts explain it.
 
 
 @jax.tree_util.register_dataclass
@@ -56,10 +57,9 @@ class Expert:
         boxes, hidden, unfamiliar = view.to_photo(found.boxes), found.occlusion, found.unfamiliar
         if hidden is not None:
             paintable = xp.asarray([part.form != "point" and not part.plain for part in self.parts])
-            painted = paint.painted_share(pixels, boxes) * paintable[found.parts]
-            hidden = xp.maximum(hidden, painted)
-            if unfamiliar is not None:  # Paint is as unfamiliar as a drawing is, but it does hide a part.
-                unfamiliar = unfamiliar & ((painted == 0) | paint.is_drawing(pixels))
+            hidden = xp.maximum(hidden, paint.painted_share(pixels, boxes) * paintable[found.parts])
+        if unfamiliar is not None and self.gaze.photographs:
+            unfamiliar = unfamiliar | ((found.unexplained >= _UNEXPLAINED_IN_A_DRAWING) & paint.is_drawing(pixels))
         objects, frames = (None if own is None else view.to_photo(own) for own in (found.objects, found.mask_boxes))
         scores = self.calibration.logits(found.parts, found.scores)
         if found.doubt is not None:

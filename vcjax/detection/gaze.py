@@ -39,6 +39,7 @@ class Gaze:
         search: The short sides at which to search for objects, whose boxes are then ignored.
         agreement: The IoU from which the search takes two parts' votes for one object.
         fits: How often it fits a box to the votes that agree. Above 1, it also stretches it to outlying parts.
+        photographs: Whether the model is known to have learned from no drawings.
     """
 
     sight: Sight
@@ -48,6 +49,7 @@ class Gaze:
     search: tuple[int, ...] = ()
     agreement: float = SAME_OBJECT
     fits: int = FITS
+    photographs: bool = False
 
     def view(self, photo: Photo, crop: Box | None = None, size: float | None = None) -> View:
         if self.shape == "cells":

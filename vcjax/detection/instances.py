@@ -58,7 +58,7 @@ class Instances:
         unexplained: The share of each one's whole view that no concept explains.
         object_ids: A number from 1 that the parts of one object share, or 0.
         doubt: How sure it is that each one's view shows nothing like the parts. Only a view's own instances have it.
-        unfamiliar: Whether each one's view is unlike the training photos as a whole, with no sign of an occluder on it.
+        unfamiliar: Whether each one's view is unlike the training photos as a whole, so that `occlusion` means little.
     """
 
     boxes: Float[Any, "*slots 4"]

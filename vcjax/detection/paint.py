@@ -1,4 +1,4 @@
-"""Noticing that a part has been painted out.
+"""Noticing flat colour: a part that has been painted out, or a picture that is drawn.
 
 The gate cannot: flat paint looks to a backbone like a plain wall or panel, which concepts do explain.
 """
@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, UInt8
 _SAMPLES = 16  # Along each side of a box.
 _TOLERANCE = 2  # Grey levels, for the noise of JPEG.
 _LEAST_SHARE = 0.5  # Real parts have flat areas too, but smaller ones.
-_FLAT_IN_A_DRAWING = 0.75  # The share of its pixels that equal their neighbours. A photo has about 0.15.
+_FLAT_IN_A_DRAWING = 0.6  # The share of its pixels that equal a neighbour.
 
 
 def painted_share(pixels: UInt8[Any, "height width 3"], boxes: Float[Any, "boxes 4"]) -> Float[Any, " boxes"]:
@@ -26,8 +26,9 @@ def painted_share(pixels: UInt8[Any, "height width 3"], boxes: Float[Any, "boxes
 
 
 def is_drawing(pixels: UInt8[Any, "height width 3"]) -> Bool[Any, ""]:
-    """Whether flat colour is all over the picture, and so is no sign of paint."""
-    step = max(min(pixels.shape[:2]) // (4 * _SAMPLES), 1)
-    here, beside = pixels[:-2:step, :-2:step].astype("int16"), pixels[2::step, 2::step]
-    flat = (abs(here - beside) <= _TOLERANCE).all(-1)
-    return flat.sum() > _FLAT_IN_A_DRAWING * flat.size
+    """Whether most of a picture is flat. Its median colour is left out, as that may be paint or a backdrop."""
+    xp, step = pixels.__array_namespace__(), max(min(pixels.shape[:2]) // (4 * _SAMPLES), 1)
+    here, beside = pixels[::step, ::step].astype("int16"), xp.roll(pixels[::step], -2, axis=1)[:, ::step]
+    counted = xp.any(abs(here - xp.median(here, axis=(0, 1))) > _TOLERANCE, axis=-1)
+    flat = xp.all(abs(here - beside) <= _TOLERANCE, axis=-1)
+    return (flat & counted).sum() >= _FLAT_IN_A_DRAWING * counted.sum()

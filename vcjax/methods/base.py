@@ -91,8 +91,7 @@ class PartMaps:
         objects: The corners of the object that each position belongs to, if the method can tell.
         masks: The logit that each position shows each part, if the method learned from masks; -inf in the padding.
         doubt: How sure the method is that each view shows nothing like the parts, from 0 to 1, if it can tell.
-        unfamiliar: Which cells of the features lie in a view that is unlike the training photos as a whole, and show
-            no occluder; if it can tell.
+        unfamiliar: Whether each view is unlike the training photos as a whole, if it can tell.
     """
 
     scores: Float[Array, "n rows columns parts"]
@@ -101,7 +100,7 @@ class PartMaps:
     objects: Float[Array, "n rows columns 4"] | None = None
     masks: Float[Array, "n rows columns parts"] | None = None
     doubt: Float[Array, " n"] | None = None
-    unfamiliar: Bool[Array, "n _cell_rows _cell_columns"] | None = None
+    unfamiliar: Bool[Array, " n"] | None = None
 
     def outline(
         self, view: Int[Array, ""], part: Int[Array, ""], box: Float[Array, "4"]

@@ -79,7 +79,7 @@ class LearnedVotes(Method):
             objects=None if "objectless" in params else votes.objects * stride,
             masks=None if votes.covers is None else jnp.where(valid, votes.covers, -jnp.inf),
             doubt=presence.doubt(params["presence"], features) if "presence" in params else None,
-            unfamiliar=occluders.unfamiliar(params["gate"], features) if "strange" in params["gate"] else None,
+            unfamiliar=occluders.unfamiliar(params["gate"], features) if "contrast" in params["gate"] else None,
         )
 
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:

@@ -22,8 +22,7 @@ _OCCLUDER_ABOVE_CHANCE = 0.17  # How much more familiar than chance an occluder 
 _MOST_PARTS_OFF = 0.1  # The share of clear cells on parts that the threshold may switch off.
 _SOFTNESS = 0.2  # The range over which a cell goes from clear to hidden, over that from a typical cell to chance.
 
-_STRANGE = 1.5  # In `softness`: how far an occluder lies under the threshold, and under the best cells beside it.
-_LEAST_UNEXPLAINED = 0.2  # Of a view that is unfamiliar.
+_CONTRAST = 1.5  # In `softness`: how far an occluder lies, at least, under the best cells of its view.
 
 
 class _Views(NamedTuple):
@@ -64,7 +63,7 @@ def fit(key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
     typical, chance = np.median(familiar), np.median(chance)
     threshold = min((typical + chance + _OCCLUDER_ABOVE_CHANCE) / 2, np.quantile(familiar, _MOST_PARTS_OFF))
     softness = _SOFTNESS * max(typical - chance, 1e-3)
-    levels = {"threshold": threshold, "softness": softness, "strange": _STRANGE * softness}
+    levels = {"threshold": threshold, "softness": softness, "contrast": _CONTRAST * softness}
     return {"centers": sums.sum(0)} | {name: np.float32(level) for name, level in levels.items()}
 
 
@@ -75,16 +74,11 @@ def occlusion(params: Params, features: FeatureMap) -> Float[Array, "n rows colu
     return jnp.where(features.valid, jnp.clip(0.5 + under / params["softness"], 0, 1), 0)
 
 
-def unfamiliar(params: Params, features: FeatureMap) -> Bool[Array, "n rows columns"]:
-    """The cells of views such as drawings, of which much is unexplained though little stands out as an occluder does.
-
-    Any cell that does stand out is still taken for one.
-    """
+def unfamiliar(params: Params, features: FeatureMap) -> Bool[Array, " n"]:
+    """Whether a view is about as familiar all over, and not very. An occluder would stand out from the object."""
     familiar = jnp.where(features.valid, _familiarity(params, features), jnp.nan)
     worst, best = jnp.nanquantile(jax.lax.collapse(familiar, 1), jnp.array([0.1, 0.95]), axis=1)
-    strange = jnp.minimum(params["threshold"], best) - params["strange"]
-    unexplained = occlusion(params, features).mean((1, 2), where=features.valid) >= _LEAST_UNEXPLAINED
-    return (unexplained & (worst >= strange))[:, None, None] & (familiar >= strange[:, None, None])
+    return (best - worst <= params["contrast"]) & (worst < params["threshold"])
 
 
 def _familiarity(params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:

@@ -134,7 +134,7 @@ class Training:
             dictionary=dictionary,
             calibration=Calibration.none(len(known)),
             method=method,
-            gaze=Gaze(plan.sight(self.extractor), plan.resolution, plan.cropped, shape),
+            gaze=Gaze(plan.sight(self.extractor), plan.resolution, plan.cropped, shape, photographs=plan.photographs),
             parts=tuple(self._parts[index] for index in known),
             trained_on=frozenset(photo.digest for photo in photos),
         ), params

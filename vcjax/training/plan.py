@@ -148,6 +148,12 @@ class Plan:
         return {name for name, own in flat.items() if np.mean(own) > _OFTEN}
 
     @functools.cached_property
+    def photographs(self) -> bool:
+        """Whether next to none of the pictures are drawn."""
+        drawn = [paint.is_drawing(example.photo.read()) for example in self.training[:_MOST_PHOTOS_FOR_COLOURS]]
+        return bool(np.mean(drawn) < _OFTEN)
+
+    @functools.cached_property
     def fingerprint(self) -> str:
         def described(label: Label) -> list[object]:
             mask = mask_grid(label) if self.levels else None
