@@ -22,7 +22,12 @@ OBJECT_BOX = (30, 40, 300, 210)
 
 _SMALL = {"concepts.count": 8, "train.holdout": 0, "train.views": 1, "learned_votes.steps": 60, "aog.patterns": 8}
 _TRAINED = ("learned_votes", "voting", "svm", "single_concept", "single_filter")
-_ASKED = {"probe": {"wheel": "probe"}, "aog": {"wheel": "aog"}, "two_parts": {"wheel": "aog", "front_window": "probe"}}
+_ASKED = {
+    "probe": {"wheel": "probe"},
+    "aog": {"wheel": "aog"},
+    "two_parts": {"wheel": "aog", "front_window": "probe"},
+    "asked": {"wheel": "learned_votes"},
+}
 
 
 def strongest(workdir):
