@@ -58,7 +58,7 @@ class Expert:
         if hidden is not None:
             paintable = xp.asarray([part.form != "point" and not part.plain for part in self.parts])
             hidden = xp.maximum(hidden, paint.painted_share(pixels, boxes) * paintable[found.parts])
-        if unfamiliar is not None and self.gaze.photographs:
+        if unfamiliar is not None and found.unexplained is not None and self.gaze.photographs:
             unfamiliar = unfamiliar | ((found.unexplained >= _UNEXPLAINED_IN_A_DRAWING) & paint.is_drawing(pixels))
         objects, frames = (None if own is None else view.to_photo(own) for own in (found.objects, found.mask_boxes))
         scores = self.calibration.logits(found.parts, found.scores)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -111,7 +111,7 @@ def stream(
         log.warning("Skipped: %s", fault)
 
 
-def _is_unfamiliar(found: Sequence[Detection], threshold: float) -> bool:
+def _is_unfamiliar(found: list[Detection], threshold: float) -> bool:
     """New surroundings are not worth a warning, as long as the parts in them are recognised."""
     best = select(found, threshold, False) or found[:1]
     return bool(best) and 3 * sum(detection.visibility == "unfamiliar" for detection in best) >= len(best)
