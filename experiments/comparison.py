@@ -6,7 +6,7 @@ Add --config.experiment.peer=FOLDER for the results of experiments/peers/faster_
 --config.experiment.data=ROOT --config.data.object=car --config.experiment.unknown_scale=test; that has not been run.
 
 50 CPU-minutes; --config.experiment.unknown_scale= leaves out the slow search over scales.
-mAP from clear to 60-80% hidden: learned votes 95.8 to 70.4, voting 71.3 to 32.0, SVM 68.7 to 26.3.
+mAP from clear to 60-80% hidden: voting 71.3 to 32.0, SVM 68.7 to 26.3.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     vcjax run --config=experiments/ten_questions.py --workdir runs/ten-questions
 
-docs/results.md has the figures.
+docs/learned-votes.md has the figures.
 """
 
 from ml_collections import ConfigDict
