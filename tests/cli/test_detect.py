@@ -78,7 +78,7 @@ def test_pictures_and_results_replace_only_their_own_kind(command, trained, phot
     detect = "detect", photo, "--workdir", trained
     outputs = "--out", tmp_path / "a.json", "--csv", tmp_path / "a.csv", "--draw", tmp_path / "new"
     assert command(*detect, *outputs)[0] == command(*detect, *outputs)[0] == 0
-    (picture,) = (tmp_path / "new").iterdir()
+    (picture,) = (tmp_path / "new").glob("*.jpg")
     assert np.abs(np.asarray(Image.open(picture), float) - np.asarray(Image.open(photo))).max() > 100
 
     for flag, path in (("--out", tmp_path / "a.json"), ("--csv", tmp_path / "a.csv"), ("--draw", picture)):
@@ -139,7 +139,7 @@ def test_photos_that_cannot_be_read_are_named_and_the_others_still_get_results(
     status, _, messages = command("detect", tmp_path / "photos", "--workdir", trained, *outputs)
     assert status == (0 if skip else 2) and "a.jpg" in messages and "c.jpg" in messages
     assert {result["file_name"] for result in json.loads((tmp_path / "found.json").read_text())} == {"b.jpg"}
-    assert [path.name for path in (tmp_path / "drawn").iterdir()] == ["b.detections.jpg"]
+    assert [path.name for path in (tmp_path / "drawn").glob("*.jpg")] == ["b.detections.jpg"]
 
 
 @pytest.mark.parametrize("photographs", [False, True])

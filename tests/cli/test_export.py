@@ -70,7 +70,7 @@ def test_commands_take_the_file_for_a_workdir_or_leave_it_alone(command, exporte
     ):
         status, _, messages = command(*arguments, "--workdir", exported)
         assert status == 2 and exported.name in messages
-    assert exported.read_bytes() == before and [*exported.parent.iterdir()] == [exported]
+    assert exported.read_bytes() == before and [*exported.parent.glob("[!.]*")] == [exported]
 
 
 def test_a_cut_off_or_altered_file_is_refused_by_name(exported, tmp_path):
@@ -86,13 +86,14 @@ def test_a_cut_off_or_altered_file_is_refused_by_name(exported, tmp_path):
 def test_a_newer_format_and_a_method_that_is_code_are_refused(exported, tmp_path, monkeypatch):
     tree, description = model_file.load(exported)
     del description["sha256"], description["vcjax_model"]
-    model_file.save(tmp_path / "a", tree, description | {"config": description["config"] | {"method": "this:Method"}})
+    config = description["config"] | {"method": "this:Method"}
+    (tmp_path / "a").write_bytes(model_file.encode(tree, description | {"config": config}))
     with pytest.raises(vcjax.InputError, match="needs the code of this:Method"):
         vcjax.load(tmp_path / "a")
     assert "this" not in sys.modules
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT_VERSION", 99)
-        model_file.save(tmp_path / "a", tree, description)
+        (tmp_path / "a").write_bytes(model_file.encode(tree, description))
     with pytest.raises(vcjax.InputError, match="newer vcjax"):
         vcjax.load(tmp_path / "a")
 

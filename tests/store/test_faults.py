@@ -151,7 +151,7 @@ def test_other_inputs_never_resume_from_a_stale_checkpoint(tmp_path, eager_check
 
 def test_a_full_disk_is_named_and_leaves_the_last_good_model(command, vehicles_data, workdir, monkeypatch):
     def fsync(descriptor):
-        if any(workdir.glob(".vcjax-unfinished/model/*/*/arrays.safetensors")):
+        if any(workdir.glob(".vcjax-partial-*/arrays.safetensors")):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     before = vcjax.detect(vehicles_data, workdir)

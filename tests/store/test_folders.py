@@ -1,10 +1,11 @@
+import hashlib
 import json
 from pathlib import Path
 
 import pytest
 
 from vcjax.errors import InputError
-from vcjax.store import folders
+from vcjax.store import folders, guard, record
 
 
 def write(folder, files):
@@ -14,7 +15,7 @@ def write(folder, files):
 
 
 def contents(folder):
-    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != folders.RECORD]
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != record.FILE]
     return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
 
 
@@ -36,11 +37,13 @@ def test_a_file_in_the_way_is_refused_before_any_work(tmp_path, name, cause):
     assert contents(tmp_path) == before
 
 
-def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
-    with pytest.raises(InputError, match="did not write"), folders.replacing(tmp_path, ["a"]) as aside:
-        (aside / "a").write_text("1")
-        (tmp_path / "a").write_text("mine")
-    assert contents(tmp_path) == {"a": "mine"}
+def test_a_file_that_appears_or_is_edited_during_the_work_is_set_aside(tmp_path):
+    write(tmp_path, {"a": "1"})
+    with folders.replacing(tmp_path, ["a", "b"]) as aside:
+        for name in "ab":
+            (aside / name).write_text("2")
+            (tmp_path / name).write_text("mine")
+    assert contents(tmp_path) == {"a": "2", "b": "2", f"{guard.KEPT}/a": "mine", f"{guard.KEPT}/b": "mine"}
 
 
 def test_failed_work_leaves_the_earlier_files(tmp_path):
@@ -68,12 +71,12 @@ def test_a_rerun_recovers_from_an_interruption_among_the_moves(tmp_path, monkeyp
     assert contents(tmp_path) == {"a": "3", "b": "3"}
 
 
-def test_a_record_that_names_a_file_outside_the_folder_is_refused(tmp_path):
-    write(tmp_path, {"a": "1"})
-    record = json.loads((tmp_path / folders.RECORD).read_text())
-    record["files"][0][0] = "../a"
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / folders.RECORD).write_text(json.dumps(record))
-    with pytest.raises(InputError, match="damaged"):
-        write(tmp_path / "out", {"b": "1"})
-    assert contents(tmp_path) == {"a": "1"}
+def test_a_released_folders_list_is_read_but_reaches_nothing_outside_it(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    names = "a", "stale", "../outside", str(tmp_path / "absolute")
+    for name in names:
+        (out / name).write_text("1")
+    listed = [[name, hashlib.sha256(b"1").hexdigest()] for name in names]
+    (out / ".vcjax-files.json").write_text(json.dumps({"format": 1, "files": listed}))
+    write(out, {"a": "2"})
+    assert contents(tmp_path).keys() == {"out/a", "out/.vcjax-files.json", "outside", "absolute"}

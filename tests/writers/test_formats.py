@@ -124,7 +124,7 @@ def test_a_data_set_is_marked_as_predicted_until_a_tool_has_saved_it(labels, tmp
     assert all(entry["predicted"] for entry in coco.anns.values()) and not data.load(path).examples[0].labelled
     assert [label.predicted for label in data.load(path, predictions=True).examples[0].parts] == [True] * 4
 
-    own = {"predicted", "score", "instance", "labelled_parts", "role", "part_ids", "vcjax_format", "vcjax_seal"}
+    own = {"predicted", "score", "instance", "labelled_parts", "role", "part_ids", "vcjax_format"}
     saved = json.loads(path.read_text(), object_hook=lambda entry: {k: v for k, v in entry.items() if k not in own})
     path.write_text(json.dumps(saved))
     (example,) = data.load(path).examples

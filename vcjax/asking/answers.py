@@ -6,7 +6,6 @@ import enum
 import json
 import shutil
 import sqlite3
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -147,8 +146,8 @@ class AnswerStore:
         answers = _readable_rows(path, "answers", lambda row: (row[1].strip(), _decode(row[2])))
         origins = _readable_rows(path, "origins", lambda row: (json.loads(row[1]), json.loads(row[2])))
         kept = path.with_name(f"{path.stem}.damaged-{uuid.uuid4().hex[:8]}{path.suffix}")
-        with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=path.parent) as aside:
-            with cls(new := Path(aside, FILE))._transaction(write=True) as database:
+        with files.partial(path.parent) as new:
+            with cls(new)._transaction(write=True) as database:
                 database.executemany("REPLACE INTO answers VALUES (?, ?, ?, ?)", answers)
                 database.executemany("REPLACE INTO origins VALUES (?, ?, ?)", origins)
             shutil.copy(path, kept)

@@ -3,7 +3,6 @@
 import argparse
 import collections
 import tempfile
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
 def _default_sheet(out: str | None) -> Path:
     if out and not out.startswith("tfds:"):
         return Path(out.removesuffix(".json") + _SHEET_SUFFIX)
-    return Path(tempfile.gettempdir(), f"vcjax-{uuid.uuid4().hex[:8]}{_SHEET_SUFFIX}")
+    return Path(tempfile.mkdtemp(prefix="vcjax-"), f"photos{_SHEET_SUFFIX}")  # No other user can open that folder.
 
 
 def _print_summary(dataset: "Dataset") -> None:

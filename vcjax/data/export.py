@@ -1,6 +1,7 @@
 """Writes a data set as COCO JSON, from which `load` reads the same labels back."""
 
 import dataclasses
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,20 +15,18 @@ from vcjax.data.example import Dataset, Example, Id, Label
 from vcjax.data.files import is_photo, walk
 from vcjax.data.readers.coco import FORMAT_VERSION
 from vcjax.data.shapes import Outline
-from vcjax.store import guard
 from vcjax.store.files import replacing
 
 
 def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Writes the labels to `path`. The photos stay where they are, and the file says where that is."""
-    write_labels(dataset, Path(path), "write_coco")
+    with replacing(Path(path)) as file:
+        file.write(encode_coco(dataset, Path(path).parent))
 
 
-def write_labels(dataset: Dataset, path: Path, command: str) -> None:
-    """`write_coco`, sealed as the work of `command`, which alone may replace it."""
-    document = with_keypoints(dataset, path.parent)
-    with replacing(path) as file:
-        file.write(guard.seal(document, command))
+def encode_coco(dataset: Dataset, folder: Path) -> bytes:
+    """What `write_coco` writes, for a file that is to lie in `folder`."""
+    return json.dumps(with_keypoints(dataset, folder)).encode()
 
 
 def files_at(source: str | os.PathLike[str]) -> list[Path]:

@@ -14,6 +14,7 @@ import defusedxml.ElementTree
 
 from vcjax.data.limits import MAX_ANNOTATION_BYTES
 from vcjax.errors import InputError
+from vcjax.store import guard
 
 HEAD_BYTES = 1 << 16
 PHOTO_SUFFIXES = frozenset(
@@ -22,6 +23,7 @@ PHOTO_SUFFIXES = frozenset(
 )
 _STRAYS = frozenset(
     {"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
+    | {guard.KEPT}
 )
 _DRAWN_BY_VCJAX = re.compile(r"\.(detections\d*|contact-sheet)\.jpg$")
 

@@ -63,13 +63,6 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES and not path.is_dir()
 
 
-def comment(path: Path) -> str:
-    """What `encoding` wrote in a video."""
-    with contextlib.suppress(InputError), _opened(path) as container:
-        return container.metadata.get("comment", "")
-    return ""
-
-
 @contextlib.contextmanager
 def encoding(file: IO[bytes], like: Video, comment: str) -> Iterator[Callable[[Any, Image.Image], None]]:
     """Writes a silent MP4. It yields a function of one of `like`'s frames and the picture to show in its place."""

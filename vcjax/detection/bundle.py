@@ -59,7 +59,7 @@ class Bundle:
         return Detector(tuple(storage.assemble(*own, self.source) for own in parts))
 
 
-def save(path: Path, model: Bundle) -> None:
+def encode(model: Bundle) -> bytes:
     model = dataclasses.replace(model, backbones=model.backbones or _packed(model))
     model.detector()  # It refuses weights that are not the ones it was trained on.
     assert model.backbones is not None
@@ -73,7 +73,7 @@ def save(path: Path, model: Bundle) -> None:
         "experts": [_described(expert) for expert in model.experts],
         "backbones": {name: packed.config for name, packed in model.backbones.items()},
     }
-    model_file.save(path, tree, description)
+    return model_file.encode(tree, description)
 
 
 def load(path: Path, *, trusted: str | None = None) -> Bundle:

@@ -1,13 +1,9 @@
 """A detector as a serialised `jax.export` function, which holds its weights and runs with JAX alone."""
 
-import contextlib
-from pathlib import Path
-
 import jax
 import numpy as np
 
 from vcjax.detection.detector import Detector
-from vcjax.store import guard
 
 _NAME = "vcjax_detect"
 
@@ -21,10 +17,3 @@ def serialize(detector: Detector, height: int, width: int) -> bytearray:
     detect.__name__ = _NAME
     images = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("photos"), height, width, 3), np.uint8)
     return jax.export.export(jax.jit(detect), platforms=("cpu", "cuda", "tpu"))(images).serialize()
-
-
-def kind(path: Path) -> str:
-    """A `guard.Kind`."""
-    with contextlib.suppress(Exception):  # A flatbuffer has no signature, and any other file fails in its own way.
-        return "" if jax.export.deserialize(bytearray(path.read_bytes())).fun_name == _NAME else guard.FOREIGN
-    return guard.FOREIGN

@@ -2,11 +2,11 @@
 
 import dataclasses
 import shutil
-import tempfile
 from pathlib import Path
 
 from vcjax.data import vehicles
 from vcjax.runtime import devices
+from vcjax.store import files
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +26,8 @@ def drawn_vehicles(folder: Path, name: str, count: int, *, seed: int, occluded: 
     """A folder of labelled vehicles for a quick run, drawn once."""
     target = folder / name
     if devices.is_leader() and not target.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as aside:
+        files.sweep(folder)
+        with files.partial(folder) as aside:
             vehicles.write(Path(aside, name), count, seed=seed, occluded=occluded)
             shutil.move(Path(aside, name), target)
     devices.barrier()

@@ -4,31 +4,64 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
+
+import filelock
 
 from vcjax.errors import PATH_FAULTS, InputError
 
 PARTIAL = ".vcjax-partial-"
 
+_LOCK = ".lock"
+
 
 @contextlib.contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+def replacing(
+    path: Path, *, durable: bool = True, move: Callable[[Path, Path], object] | None = None
+) -> Iterator[IO[bytes]]:
     """Opens a file that takes the place of `path` once it is complete. `durable` makes it survive a power cut."""
-    aside = path.parent / f"{PARTIAL}{uuid.uuid4().hex}"
-    with naming(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with aside.open("wb") as file:
-                yield file
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            aside.replace(path)
-        finally:
-            aside.unlink(missing_ok=True)
+    with naming(path), partial(path.parent) as aside:
+        with aside.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        (move or Path.replace)(aside, path)
+
+
+@contextlib.contextmanager
+def partial(folder: Path) -> Iterator[Path]:
+    """A free name for an unfinished file or folder, which is removed afterwards: by `sweep`, if this process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with _holding(aside := folder / f"{PARTIAL}{uuid.uuid4().hex}", wait=True):
+        yield aside
+
+
+def sweep(folder: Path) -> None:
+    """Removes what killed runs left in a folder. A run that lives holds the lock of its own, and keeps it."""
+    with contextlib.suppress(OSError):
+        for name in {path.name.removesuffix(_LOCK) for path in folder.glob(f"{PARTIAL}*")}:
+            with contextlib.suppress(OSError), _holding(folder / name, wait=False):  # A lock's Timeout is one too.
+                pass
+
+
+@contextlib.contextmanager
+def _holding(aside: Path, *, wait: bool) -> Iterator[None]:
+    """Locks a name, and at the end removes whatever has it."""
+    lock = filelock.FileLock(f"{aside}{_LOCK}")
+    lock.acquire(blocking=wait)
+    try:
+        yield
+    finally:
+        lock.release()
+        shutil.rmtree(aside, ignore_errors=True)
+        for path in aside, Path(lock.lock_file):
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vcjax.errors import InputError
-from vcjax.store import arrays, files, guard
+from vcjax.store import arrays
 
 FORMAT_VERSION = 1
 
@@ -14,13 +14,10 @@ FORMAT_VERSION = 1
 _START = rb'.{8}\{"__metadata__":\{"vcjax":"\[\{\\"vcjax_model\\": (\d+), \\"sha256\\": \\"(\w{64})'
 _UNHASHED = b"0" * 64
 
-KIND = guard.starting(_START)
 
-
-def save(path: Path, tree: dict[str, Any], description: dict[str, Any]) -> None:
+def encode(tree: dict[str, Any], description: dict[str, Any]) -> bytes:
     content = arrays.encode(tree, {"vcjax_model": FORMAT_VERSION, "sha256": _UNHASHED.decode()} | description)
-    with files.replacing(path) as file:
-        file.write(content.replace(_UNHASHED, hashlib.sha256(content).hexdigest().encode(), 1))
+    return content.replace(_UNHASHED, hashlib.sha256(content).hexdigest().encode(), 1)
 
 
 def load(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,7 +1,7 @@
 """A workdir: finished stages, and a manifest that names them.
 
 A stage is built in a hidden folder, renamed, and only then entered in the manifest, so a crash at any point leaves the
-last good one in use. The manifest lists each stage's files: nothing else is ever deleted.
+last good one in use. The manifest lists each stage's files and hashes, and only files that match are deleted.
 """
 
 import contextlib
@@ -53,6 +53,7 @@ class Workdir:
                     stack.enter_context(filelock.FileLock(self.path / ".vcjax-lock", blocking=False))
                 except filelock.Timeout:
                     raise InputError(f"Another vcjax command is using {self.path}. Wait for it to end.") from None
+                files.sweep(self.path)
                 self._write_manifest(self._manifest())
             devices.barrier()
             yield self
@@ -107,16 +108,12 @@ class Workdir:
         unfinished = self.path / ".vcjax-unfinished" / name
         write = build(Driver(unfinished / fingerprint / "loops"))
         if devices.is_leader():
-            aside = unfinished / fingerprint / uuid.uuid4().hex
-            aside.mkdir(parents=True)
-            try:
-                with files.naming(self.path):
-                    write(aside)
+            with files.naming(self.path), files.partial(self.path) as aside:
+                aside.mkdir()
+                write(aside)
                 kept = {keep_as: old} if keep_as and old and not self._damaged_file(old) else {}
                 self._enter(name, fingerprint, aside, outdates, kept)
-            finally:
-                shutil.rmtree(aside, ignore_errors=True)
-            shutil.rmtree(unfinished)
+            shutil.rmtree(unfinished, ignore_errors=True)
         devices.barrier()
         return self.path / self._manifest()["stages"][name]["folder"]
 
@@ -132,7 +129,7 @@ class Workdir:
 
     def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str], kept: dict[str, Any]) -> None:
         digests = {path.relative_to(aside).as_posix(): _digest(path) for path in aside.rglob("*") if path.is_file()}
-        folder = f"{name}-{aside.name[:8]}"
+        folder = f"{name}-{uuid.uuid4().hex[:8]}"
         outdates = self._named(outdates)
         aside.rename(self.path / folder)
         stage = {"fingerprint": fingerprint, "folder": folder, "files": digests}
@@ -158,8 +155,10 @@ class Workdir:
         if folder.parent != self.path.resolve():
             return
         for path in [*sorted(folder.rglob("*"), reverse=True), folder]:
-            if path.relative_to(folder).as_posix() in stage["files"]:
+            if (digest := stage["files"].get(path.relative_to(folder).as_posix())) == _digest(path):
                 path.unlink()
+            elif digest:
+                guard.set_aside(path, folder.parent)
             elif path.is_dir() and not any(path.iterdir()):
                 path.rmdir()
 
@@ -168,9 +167,8 @@ class Workdir:
         return next((path for path, digest in paths.items() if _digest(path) != digest), None)
 
     def _check_ownership(self) -> None:
-        is_ours = (self.path / _MANIFEST).is_file() or self._manifest()["config"]
-        reason = "" if is_ours else "its folder is not a vcjax workdir"
-        guard.check((self.path / name, lambda _: reason) for name in _OWN_FILES)
+        if not ((self.path / _MANIFEST).is_file() or self._manifest()["config"]):
+            guard.Outputs((self.path / name, "workdir") for name in _OWN_FILES)
 
     def _manifest(self) -> dict[str, Any]:
         path = self.path / _MANIFEST

@@ -69,7 +69,7 @@ def stream(
     data: PathLike,
     workdir: PathLike,
     config: Overrides,
-    outputs: catalog.Outputs,
+    outputs: catalog.Wanted,
     min_score: float | Literal["auto"],
     visible_only: bool,
     explain: bool,

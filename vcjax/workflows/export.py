@@ -8,7 +8,7 @@ from vcjax.detection import bundle
 from vcjax.detection import stablehlo as portable
 from vcjax.errors import InputError
 from vcjax.runtime.progress import log
-from vcjax.store import files, guard, model_file
+from vcjax.store import guard
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike
 from vcjax.workflows.opening import read_model
@@ -27,15 +27,16 @@ def export(
     """
     home, path = Workdir(workdir), Path(out).expanduser()
     size = None if stablehlo is None else _checked_size(stablehlo)
-    guard.check([(path, portable.kind if size else model_file.KIND)], [home.path])
+    outputs = guard.Outputs([(path, "stablehlo" if size else "model")], [home.path])
     model = read_model(home, config)
     if size is None:
-        bundle.save(path, model)
+        with outputs.replacing(path) as file:
+            file.write(bundle.encode(model))
         return
     detector = model.detector()
     if any(expert.gaze.search for expert in detector.experts):
         log.warning("The function sees each photo whole and at one scale, so it ignores scale.search.")
-    with files.replacing(path) as file:
+    with outputs.replacing(path) as file:
         file.write(portable.serialize(detector, *size))
     parts = ", ".join(f"{number} {name}" for number, name in enumerate(detector.parts))
     log.info("Its parts are %s. Scores from %.3f are worth showing.", parts, detector.threshold)

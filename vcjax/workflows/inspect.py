@@ -6,10 +6,10 @@ from pathlib import Path
 from vcjax.config.fields import Overrides
 from vcjax.config.resolving import resolve
 from vcjax.data import Dataset, load, write_tfds
-from vcjax.data.export import files_of, write_labels
+from vcjax.data.export import encode_coco, files_of
 from vcjax.errors import InputError
 from vcjax.runtime.progress import log
-from vcjax.store import files, guard
+from vcjax.store import guard
 
 _SHEET_SIGNATURE = b"Contact sheet drawn by vcjax"
 
@@ -40,28 +40,27 @@ def inspect(
         raise InputError(f"{picture}: the contact sheet's name must end in .jpg or .png")
 
     dataset = load(data, **options.for_loading())
-    boxes = (part.box for example in dataset.examples for part in example.parts)
-    kinds = (coco, guard.labels("inspect", boxes)), (picture, guard.starting(b".*" + _SHEET_SIGNATURE))
-    guard.check(kinds, files_of(dataset))
+    outputs = guard.Outputs([(coco, "converted"), (picture, "contact sheet")], files_of(dataset))
     if coco:
-        write_labels(dataset, coco, "inspect")
+        with outputs.replacing(coco) as file:
+            file.write(encode_coco(dataset, coco.parent))
         if embedded := sum(example.photo.path is None for example in dataset.examples):
             log.warning("%d photos have no files of their own, so %s holds only their labels.", embedded, coco)
     if tfds_name is not None:
         write_tfds({options.split or "train": dataset}, tfds_name, tfds_dir=options.tfds_dir)
     if picture:
-        _write_sheet(dataset, picture)
+        _write_sheet(dataset, picture, outputs)
     return dataset
 
 
-def _write_sheet(dataset: Dataset, path: Path) -> None:
+def _write_sheet(dataset: Dataset, path: Path, outputs: guard.Outputs) -> None:
     from PIL.PngImagePlugin import PngInfo
 
     from vcjax.report.contact_sheet import contact_sheet
 
     picture, text = contact_sheet(dataset), PngInfo()
     text.add_text("Comment", _SHEET_SIGNATURE)
-    with files.replacing(path, durable=False) as file:
+    with outputs.replacing(path, durable=False) as file:
         if path.suffix.lower() == ".png":
             picture.save(file, "PNG", pnginfo=text)
         else:

@@ -16,7 +16,7 @@ from vcjax.asking.oracle import Oracle
 from vcjax.asking.pool import Subject, make_pool, with_answered
 from vcjax.config.resolving import Config, resolve
 from vcjax.data.example import Box
-from vcjax.data.export import files_of, write_labels
+from vcjax.data.export import encode_coco, files_of
 from vcjax.detection import storage as experts
 from vcjax.errors import InputError
 from vcjax.methods.catalog import ASKED
@@ -28,7 +28,7 @@ from vcjax.runtime.progress import log, track
 from vcjax.store import files, guard
 from vcjax.store.workdir import Workdir
 from vcjax.training.plan import Plan
-from vcjax.workflows import learning
+from vcjax.workflows import learning, own_labels
 from vcjax.workflows.inputs import PathLike, read_unlabelled
 
 if TYPE_CHECKING:
@@ -50,10 +50,10 @@ class Interview(QuestionLoop):
         self._workdir, self._config, self._quick, self._dataset = workdir, config, catalog.quick(config), dataset
         self._claimed = False
         if not (workdir.path / answers.FILE).exists():  # A refusal should leave nothing in the user's folder.
-            guard.check([(workdir.path / LABELS, guard.labels("ask", (), strict=True))])
+            own_labels.claim(workdir.path / LABELS, ())
         with workdir.writing():
             store = AnswerStore.mended(workdir.path / answers.FILE)
-            guard.check([(workdir.path / LABELS, guard.labels("ask", store.every_box(), strict=True))])
+            own_labels.claim(workdir.path / LABELS, store.every_box())
         pool = make_pool(dataset.examples, whole=config.scale.search)
         pool = with_answered(pool, store.history(config.questions.part).latest.values())
         self._extractor = catalog.load_extractor(self._quick)
@@ -112,11 +112,12 @@ class Interview(QuestionLoop):
             whole = (self._config if part == self.part else resolve(self._store.origin(part)[1])).scale.search
             parts[part] = export.Knowledge(self._store.history(part).latest, predictions, whole)
         target = Path(path).expanduser().resolve()
-        # The workdir's labels hold nothing but what the answers do, so they may be DATA, as in `ask D --workdir D`.
-        is_own = target == (self._workdir.path / LABELS).resolve()
-        kind = guard.labels("ask", self._store.every_box(), strict=is_own)
-        guard.check([(target, kind)], () if is_own else files_of(self._dataset))
-        write_labels(export.labelled(self._dataset, parts), target, "ask")
+        if target == (self._workdir.path / LABELS).resolve():
+            outputs = own_labels.claim(target, self._store.every_box())
+        else:
+            outputs = guard.Outputs([(target, "answers")], files_of(self._dataset))
+        with outputs.replacing(target) as file:
+            file.write(encode_coco(export.labelled(self._dataset, parts), target.parent))
 
     def plot(self, *questions: Question) -> "Figure":
         """Each question's photo and boxes. A single one has axes, from which to read off the corners of a box."""

@@ -13,10 +13,9 @@ from vcjax.data.example import Id
 from vcjax.data.video import Video
 from vcjax.detection.detections import Detection
 from vcjax.detection.instances import Part
-from vcjax.store import files, guard
+from vcjax.store.guard import Outputs
 
 Result = dict[str, Any]
-Claims = list[tuple[Path, guard.Kind]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,17 +58,17 @@ Write = Callable[[Found], None]
 
 
 class Format(Protocol):
-    def claims(self, path: Path, job: Job) -> Claims:
-        """The files that it will write, each with how to know an earlier one. It refuses a job that it cannot do."""
+    def claims(self, path: Path, job: Job) -> list[Path]:
+        """The files that it will write. It refuses a job that it cannot do."""
 
-    def writing(self, path: Path, job: Job) -> contextlib.AbstractContextManager[Write]:
+    def writing(self, path: Path, job: Job, outputs: Outputs) -> contextlib.AbstractContextManager[Write]:
         """Takes each photo in turn. A file takes its place only once it is complete."""
 
 
 @contextlib.contextmanager
-def json_list(path: Path, entries: Callable[[Found], Iterable[Result]]) -> Iterator[Write]:
+def json_list(path: Path, outputs: Outputs, entries: Callable[[Found], Iterable[Result]]) -> Iterator[Write]:
     separators = itertools.chain([b""], itertools.repeat(b",\n"))
-    with files.replacing(path) as file:
+    with outputs.replacing(path) as file:
         file.write(b"[")
         yield lambda found: file.writelines(next(separators) + json.dumps(entry).encode() for entry in entries(found))
         file.write(b"]\n")

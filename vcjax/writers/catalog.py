@@ -21,22 +21,23 @@ FORMATS: dict[str, Format] = {
     "dataset": dataset,
 }
 
-Outputs = list[tuple[Format, Path]]
+Wanted = list[tuple[str, Path]]
 
 
-def named(outputs: Sequence[tuple[str, str | os.PathLike[str] | None]]) -> Outputs:
+def named(outputs: Sequence[tuple[str, str | os.PathLike[str] | None]]) -> Wanted:
     """The formats by name, each with its path. One without a path is not wanted."""
     if unknown := [name for name, _ in outputs if name not in FORMATS]:
         raise InputError(f"There is no format {unknown[0]!r}. The formats are {', '.join(FORMATS)}.")
-    return [(FORMATS[name], Path(path).expanduser()) for name, path in outputs if path]
+    return [(name, Path(path).expanduser()) for name, path in outputs if path]
 
 
 @contextlib.contextmanager
-def writing(outputs: Outputs, job: Job) -> Iterator[Write]:
-    claims = [claim for form, path in outputs for claim in form.claims(path, job)]
-    guard.check(claims, [job.video.path] if job.video else files_of(job.dataset))
+def writing(wanted: Wanted, job: Job) -> Iterator[Write]:
+    claims = [(own, name) for name, path in wanted for own in FORMATS[name].claims(path, job)]
+    outputs = guard.Outputs(claims, [job.video.path] if job.video else files_of(job.dataset))
     with contextlib.ExitStack() as stack:
-        writers = [stack.enter_context(form.writing(path, job)) for form, path in outputs if devices.is_leader()]
+        mine = wanted if devices.is_leader() else []
+        writers = [stack.enter_context(FORMATS[name].writing(path, job, outputs)) for name, path in mine]
 
         def write(found: Found) -> None:
             for writer in writers:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,26 +10,26 @@ from vcjax.data import Example, Label, shapes
 from vcjax.data.export import with_keypoints
 from vcjax.detection.detections import Detection
 from vcjax.errors import InputError
-from vcjax.store import files, guard
+from vcjax.store.guard import Outputs
 from vcjax.writers import grouping
-from vcjax.writers.base import Claims, Found, Job, Write
+from vcjax.writers.base import Found, Job, Write
 
 
-def claims(path: Path, job: Job) -> Claims:
+def claims(path: Path, job: Job) -> list[Path]:
     if job.video or not all(example.photo.path for example in job.dataset.examples):
         raise InputError(f"{path}: the format dataset needs photos that are files, which {job.dataset.source} lacks.")
-    return [(path, guard.labels("detect", ()))]
+    return [path]
 
 
 @contextlib.contextmanager
-def writing(path: Path, job: Job) -> Iterator[Write]:
+def writing(path: Path, job: Job, outputs: Outputs) -> Iterator[Write]:
     examples: list[Example] = []
     yield lambda found: examples.append(_example(found, job))
     document = with_keypoints(dataclasses.replace(job.dataset, examples=tuple(examples), parts=job.ids), path.parent)
     # CVAT's importer refuses a file without these, even if they are empty.
     annotations = [entry | {"segmentation": entry.get("segmentation", [])} for entry in document["annotations"]]
-    with files.replacing(path) as file:
-        file.write(guard.seal(document | {"annotations": annotations, "licenses": []}, "detect"))
+    with outputs.replacing(path) as file:
+        file.write(json.dumps(document | {"annotations": annotations, "licenses": []}).encode())
 
 
 def _example(found: Found, job: Job) -> Example:

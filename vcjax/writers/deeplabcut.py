@@ -7,16 +7,17 @@ from pathlib import Path
 from vcjax.data import shapes
 from vcjax.data.video import VideoFrame
 from vcjax.runtime.progress import log
-from vcjax.store import files, guard, spreadsheet
-from vcjax.writers.base import Claims, Found, Job, Write
+from vcjax.store import spreadsheet
+from vcjax.store.guard import Outputs
+from vcjax.writers.base import Found, Job, Write
 
 
-def claims(path: Path, job: Job) -> Claims:
-    return [(path, guard.starting(rb"scorer(,vcjax)+\r\n"))]
+def claims(path: Path, job: Job) -> list[Path]:
+    return [path]
 
 
 @contextlib.contextmanager
-def writing(path: Path, job: Job) -> Iterator[Write]:
+def writing(path: Path, job: Job, outputs: Outputs) -> Iterator[Write]:
     columns, crowded = [("vcjax", part, axis) for part in job.parts for axis in ("x", "y", "likelihood")], 0
 
     def write(found: Found) -> None:
@@ -27,7 +28,7 @@ def writing(path: Path, job: Job) -> Iterator[Write]:
         cells = (cell for part in job.parts for cell in best.get(part, (None, None, 0.0)))
         file.write(spreadsheet.csv_line([name, *cells]))
 
-    with files.replacing(path) as file:
+    with outputs.replacing(path) as file:
         file.writelines(map(spreadsheet.csv_line, zip(("scorer", "bodyparts", "coords"), *columns, strict=True)))
         yield write
     if crowded:

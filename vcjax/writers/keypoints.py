@@ -8,20 +8,20 @@ from vcjax.data.collector import next_id
 from vcjax.data.example import Skeleton
 from vcjax.detection.detections import xywh
 from vcjax.errors import InputError
-from vcjax.store import guard
+from vcjax.store.guard import Outputs
 from vcjax.writers import grouping, results
-from vcjax.writers.base import Claims, Found, Job, Result, Write, json_list
+from vcjax.writers.base import Found, Job, Result, Write, json_list
 
 
-def claims(path: Path, job: Job) -> Claims:
+def claims(path: Path, job: Job) -> list[Path]:
     if not any(part.form == "point" for part in job.parts.values()):
         raise InputError(f"{path}: the format keypoints needs a model that learned from points, and this one did not.")
-    return [(path, guard.starting(rb'\s*\[\s*(\]|\{"image_id": .*"keypoint_names": )'))]
+    return [path]
 
 
-def writing(path: Path, job: Job) -> contextlib.AbstractContextManager[Write]:
+def writing(path: Path, job: Job, outputs: Outputs) -> contextlib.AbstractContextManager[Write]:
     skeletons = _skeletons(job)
-    return json_list(path, lambda found: _entries(found, job, skeletons))
+    return json_list(path, outputs, lambda found: _entries(found, job, skeletons))
 
 
 def _skeletons(job: Job) -> dict[str, Skeleton]:

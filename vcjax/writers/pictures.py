@@ -9,32 +9,30 @@ from PIL import Image
 
 from vcjax.data import Example, video
 from vcjax.errors import InputError
-from vcjax.store import files, guard
-from vcjax.writers.base import Claims, Found, Job, Write
+from vcjax.store.guard import Outputs
+from vcjax.writers.base import Found, Job, Write
 
 _SIGNATURE = "Detections drawn by vcjax"
 
 
-def claims(path: Path, job: Job) -> Claims:
-    if job.video:
-        return [(_video_path(path, job.video), lambda old: "" if video.comment(old) == _SIGNATURE else guard.FOREIGN)]
-    kind = guard.starting(b".*" + _SIGNATURE.encode())
-    return [(own, kind) for own in _photo_paths(path, job.dataset.examples).values()]
+def claims(path: Path, job: Job) -> list[Path]:
+    return [_video_path(path, job.video)] if job.video else [*_photo_paths(path, job.dataset.examples).values()]
 
 
 @contextlib.contextmanager
-def writing(path: Path, job: Job) -> Iterator[Write]:
+def writing(path: Path, job: Job, outputs: Outputs) -> Iterator[Write]:
     from vcjax.report.drawing import draw_detections  # matplotlib is slow to import.
 
     def drawn(found: Found) -> Image.Image:
         return draw_detections(found.example.photo.read(), found.confident, [*job.parts])
 
     def write_photo(found: Found) -> None:
-        with files.replacing(paths[id(found.example)], durable=False) as file:
+        with outputs.replacing(paths[id(found.example)], durable=False) as file:
             drawn(found).save(file, "JPEG", quality=90, comment=_SIGNATURE)
 
     if job.video:
-        with files.replacing(_video_path(path, job.video)) as file, video.encoding(file, job.video, _SIGNATURE) as add:
+        target = _video_path(path, job.video)
+        with outputs.replacing(target) as file, video.encoding(file, job.video, _SIGNATURE) as add:
             yield lambda found: add(found.example, drawn(found))
     else:
         paths = _photo_paths(path, job.dataset.examples)

@@ -11,16 +11,16 @@ from vcjax.data.example import Id
 from vcjax.data.video import VideoFrame
 from vcjax.detection.detections import Cue, Detection, xywh
 from vcjax.runtime.progress import log
-from vcjax.store import guard
-from vcjax.writers.base import Claims, Job, Result, Write, json_list
+from vcjax.store.guard import Outputs
+from vcjax.writers.base import Job, Result, Write, json_list
 
 
-def claims(path: Path, job: Job) -> Claims:
-    return [(path, guard.starting(rb'\s*\[\s*(\]|\{"image_id": .*"part": )'))]
+def claims(path: Path, job: Job) -> list[Path]:
+    return [path]
 
 
-def writing(path: Path, job: Job) -> contextlib.AbstractContextManager[Write]:
-    return json_list(path, lambda found: found.results)
+def writing(path: Path, job: Job, outputs: Outputs) -> contextlib.AbstractContextManager[Write]:
+    return json_list(path, outputs, lambda found: found.results)
 
 
 def category_ids(dataset: Dataset, model_parts: Mapping[str, Id]) -> dict[str, Id]:

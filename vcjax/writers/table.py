@@ -1,27 +1,27 @@
 """A CSV with a row for each detection."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pycocotools import mask as runs
 
-from vcjax.store import files, guard, spreadsheet
-from vcjax.writers.base import Claims, Job, Result, Write
+from vcjax.store import spreadsheet
+from vcjax.store.guard import Outputs
+from vcjax.writers.base import Job, Result, Write
 
 _ALWAYS = ("file_name", "part", "score", "x", "y", "width", "height", "occlusion", "visibility")
 
 
-def claims(path: Path, job: Job) -> Claims:
-    return [(path, guard.starting(re.escape(spreadsheet.to_csv(_ALWAYS, []).rstrip())))]
+def claims(path: Path, job: Job) -> list[Path]:
+    return [path]
 
 
 @contextlib.contextmanager
-def writing(path: Path, job: Job) -> Iterator[Write]:
+def writing(path: Path, job: Job, outputs: Outputs) -> Iterator[Write]:
     columns = _columns(job)
-    with files.replacing(path) as file:
+    with outputs.replacing(path) as file:
         file.write(spreadsheet.to_csv(columns, []))
         yield lambda found: file.writelines(
             spreadsheet.csv_line([*map(_cells(result).get, columns)]) for result in found.results

@@ -85,7 +85,6 @@ def _write_photo(
 
 def _add_records(path: Path, records: Sequence[Json], settings: Json) -> None:
     document = json.loads(path.read_bytes())
-    del document["vcjax_seal"]  # The folder's record vouches for this file.
     document["info"]["occlusion"] = settings
     document["images"] = [image | record for image, record in zip(document["images"], records, strict=True)]
     path.write_text(json.dumps(document), encoding="ascii")
