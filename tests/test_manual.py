@@ -46,7 +46,7 @@ def commands(text):
 @pytest.fixture
 def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch):
     """A working folder with the names that the manual uses."""
-    monkeypatch.setattr(hub, "fetch", lambda repository, filename: tiny_weights / filename)
+    monkeypatch.setattr(hub, "fetch", lambda repository, filename, revision: tiny_weights / filename)
     monkeypatch.setattr(learned_votes, "_FEWEST_STEPS", 80)
     monkeypatch.setattr(learned_votes, "_MOST_STEPS", 80)
     monkeypatch.setattr(learned_votes, "_BRIEF_STEPS", 30)

@@ -25,8 +25,17 @@ def test_only_whole_cells_are_valid_and_the_rest_are_zero(tiny):
 def test_padding_may_hold_nan(tiny):
     images = np.full(IMAGES.shape, np.nan, np.float32)
     images[0, :30, :45] = IMAGES[0, :30, :45]
-    values, expected = (tiny.features(each, SIZES)["norm"].values for each in (images, IMAGES))
+    values, expected = (tiny.features(each, SIZES, white=255)["norm"].values for each in (images, IMAGES))
     np.testing.assert_allclose(values, expected, atol=1e-5)
+
+
+def test_floats_must_state_their_range_even_under_jit(tiny):
+    for run in tiny, lambda images: jax.jit(type(tiny).__call__)(tiny, images):
+        with pytest.raises(InputError, match="white=1 if they run from 0 to 1"):
+            run(IMAGES / 255)
+    with pytest.raises(InputError, match="above 0"):
+        tiny(IMAGES / 255, white=0)
+    np.testing.assert_allclose(tiny(IMAGES / 255, white=1), tiny(IMAGES), atol=1e-4)
 
 
 def test_other_sizes_in_the_same_array_do_not_compile_again(tiny):
@@ -54,7 +63,7 @@ def test_a_sharded_batch_gives_the_same_features_without_communication(tiny_fold
         ((IMAGES[0],), r"shape \(n, height, width, 3\)"),
         ((IMAGES.transpose(0, 3, 1, 2),), r"shape \(n, height, width, 3\)"),
         ((IMAGES[:, :13],), "56 wide and 13 high is too small"),
-        ((IMAGES / 255,), "from 0 to 255"),
+        ((IMAGES.astype(np.uint16),), "must be uint8, not uint16"),
         ((IMAGES, SIZES[:2]), r"sizes must have shape \(3, 2\)"),
         ((IMAGES, SIZES[:, ::-1]), "do not all fit"),
         ((IMAGES, SIZES, ["pool4"]), "no layer 'pool4'. Its layers are block1, block2, norm"),

@@ -89,7 +89,7 @@ def test_gradients_match_finite_differences_and_ignore_the_padding(tiny, tiny_te
     direction, readout = rng.standard_normal((28, 42, 3)), rng.standard_normal((2, 3, 32))
 
     def loss(params, images):
-        values = dataclasses.replace(tiny, params=params).features(images, sizes)["norm"].values
+        values = dataclasses.replace(tiny, params=params).features(images, sizes, white=255)["norm"].values
         return (values[:, :2] * readout).sum()
 
     def oracle_loss(step=0.0, scale=1.0):

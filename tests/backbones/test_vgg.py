@@ -10,7 +10,7 @@ from tests.backbones import oracles
 from tests.backbones.oracles import relative_error
 from tests.backbones.tiny import classifier_tensors, padded_batch, pattern, write_tensors
 from vcjax import backbones
-from vcjax.backbones import classifier, convolution, hub
+from vcjax.backbones import catalog, classifier, convolution, hub
 from vcjax.backbones.checkpoint import Checkpoint
 from vcjax.errors import InputError
 from vcjax.geometry import Lattice
@@ -41,7 +41,7 @@ def test_a_padded_batch_matches_each_photo_alone(net, tensors):
 
 
 def test_the_hubs_weights_give_what_the_definition_does():
-    with safe_open(hub.fetch("timm/vgg16.tv_in1k", "model.safetensors"), "numpy") as file:
+    with safe_open(hub.fetch("timm/vgg16.tv_in1k", "model.safetensors", catalog.pinned("vgg16")), "numpy") as file:
         published = {key: file.get_tensor(key) for key in file.keys() if key.startswith("features.")}  # noqa: SIM118
     photo = pattern(32, 48)
     assert relative_error(backbones.load("vgg16")(photo[None])[0], oracles.vgg16(published, photo)["pool4"]) < 2e-5
@@ -61,7 +61,7 @@ def test_a_cells_gradient_covers_its_receptive_field_and_is_right(net, tensors):
     photo = np.random.default_rng(0).uniform(0, 255, (16, 20, 3))
 
     def response(params, image):
-        return dataclasses.replace(net, params=params, layer="conv2_1")(image[None])[0, 3, 5].sum()
+        return dataclasses.replace(net, params=params, layer="conv2_1")(image[None], white=255)[0, 3, 5].sum()
 
     by_params, by_pixels = jax.device_get(jax.jit(jax.grad(response, (0, 1)))(net.params, photo))
     lattice = net.lattice("conv2_1")

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,8 @@ def exported(tmp_path_factory):
     """A model whose workdir and weights are gone."""
     folder = tmp_path_factory.mktemp("export")
     weights = shutil.copytree(make.WEIGHTS, folder / "weights")
+    config = json.loads((weights / "config.json").read_text()) | {"_name_or_path": str(folder)}
+    (weights / "config.json").write_text(json.dumps(config))
     vcjax.export(STORED / "voting", folder / "model.vcjax", {"backbone.weights": weights})
     shutil.rmtree(weights)
     return folder / "model.vcjax"
@@ -46,8 +49,32 @@ def test_a_file_detects_and_explains_as_its_workdir_does_and_names_no_path(expor
     model, original = vcjax.load(exported), vcjax.load(STORED / "voting", WEIGHTS)
     found = model.explain(make.PHOTO)
     assert found and found == original.explain(make.PHOTO) and model.threshold == original.threshold
-    np.testing.assert_array_equal(model._opened.patches, original._opened.patches)
     assert str(exported.parent).encode() not in exported.read_bytes()
+    figures = [own.plot_explanation(make.PHOTO, found[0]) for own in (model, original)]
+    assert [axes.get_title() for axes in figures[0].axes] == [axes.get_title() for axes in figures[1].axes]
+    assert [any(axes.images for axes in figure.axes[1:]) for figure in figures] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [*make.HERE.glob("format-*/*/results.json"), *make.HERE.glob("*/*.vcjax")],
+    ids=lambda path: path.parent.name,
+)
+def test_a_file_holds_no_pixel_or_hash_of_a_photo_and_no_path(source, tmp_path):
+    model = shutil.copytree(source.parent, tmp_path / "workdir") if source.suffix == ".json" else source
+    vcjax.export(model, path := tmp_path / "model.vcjax", WEIGHTS)
+    tree, description = model_file.load(path)
+    own = {description["sha256"], *(expert["checksum"] for expert in description["experts"])}
+    assert {*re.findall(r"[0-9a-f]{32,}", text := json.dumps(description))} == own and "/" not in text
+    assert not tree["patches"].size and b"JFIF" not in path.read_bytes()
+
+
+def test_patches_are_stored_if_asked_for(command, tmp_path):
+    export = "export", "--workdir", STORED / "voting", f"--config.backbone.weights={make.WEIGHTS}", "--patches"
+    assert command(*export, "--out", tmp_path / "a")[0] == 0
+    patches = (vcjax.load(*own)._opened.patches for own in ([tmp_path / "a"], [STORED / "voting", WEIGHTS]))
+    np.testing.assert_array_equal(*patches)
+    assert command(*export, "--out", tmp_path / "b", "--stablehlo", "64,64")[0] == 2
 
 
 def test_a_model_of_answers_travels_with_its_settings_and_exports_again(tmp_path):
@@ -88,7 +115,7 @@ def test_a_newer_format_and_a_method_that_is_code_are_refused(exported, tmp_path
     del description["sha256"], description["vcjax_model"]
     config = description["config"] | {"method": "this:Method"}
     (tmp_path / "a").write_bytes(model_file.encode(tree, description | {"config": config}))
-    with pytest.raises(vcjax.InputError, match="needs the code of this:Method"):
+    with pytest.raises(vcjax.InputError, match="needs the code of 'this:Method'"):
         vcjax.load(tmp_path / "a")
     assert "this" not in sys.modules
     with monkeypatch.context() as patch:
@@ -113,6 +140,7 @@ def test_stablehlo_runs_where_vcjax_cannot_be_imported(command, exported, tmp_pa
     np.save(tmp_path / "photos.npy", [photo[:, ::-1], photo])
     size = ",".join(map(str, photo.shape[:2]))
     assert command("export", "--workdir", exported, "--out", tmp_path / "function", "--stablehlo", size)[0] == 0
+    assert not re.search(rb"/\w+\.py", (tmp_path / "function").read_bytes())
     subprocess.run([sys.executable, "-c", WITHOUT_VCJAX], cwd=tmp_path, check=True)
     model, found = vcjax.load(exported), np.load(tmp_path / "found.npz")
     best = model.detect(photo)[0]

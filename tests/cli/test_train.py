@@ -26,13 +26,11 @@ def test_a_rerun_reuses_every_stage_and_reports_held_out_scores(command, vehicle
 
 
 def test_a_changed_field_rebuilds_only_what_it_decides_and_spares_the_users_files(command, vehicles_data, workdir):
-    vcjax.evaluate(vehicles_data, workdir)
     before = stages(workdir)
     (notes := workdir / before["model"] / "notes.txt").write_text("mine")
     assert command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=10")[0] == 0
     after = stages(workdir)
     assert after["dictionary"] == before["dictionary"] and after["model"] != before["model"]
-    assert not any(workdir.glob("evaluation*")) and "Evaluation on" not in (workdir / "report.html").read_text()
     assert after["previous"] == before["model"]
     assert command("train", vehicles_data, "--workdir", workdir, "--config.voting.supporting=11")[0] == 0
     assert list(notes.parent.iterdir()) == [notes]
@@ -88,7 +86,10 @@ class Corner(Method):
     )
     monkeypatch.syspath_prepend(tmp_path)
     vcjax.train(vehicles_data, workdir, {"method": "corner_methods:Corner", "custom.side": 30})
-    assert {tuple(result["bbox"]) for result in vcjax.detect(vehicles_data, workdir)} == {(0, 0, 30, 30)}
+    found = vcjax.detect(vehicles_data, workdir, {"method": "corner_methods:Corner"})
+    assert {tuple(result["bbox"]) for result in found} == {(0, 0, 30, 30)}
+    notes = " ".join(vcjax.train(vehicles_data, workdir, {"method": "voting"}).notes)
+    assert "cannot be compared" in notes and "needs the code of 'corner_methods:Corner'" in notes
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from vcjax.asking.pool import Subject, make_pool
 from vcjax.asking.probe_learner import ProbeLearner
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
-from vcjax.detection import storage
 from vcjax.detection.calibration import Calibration
 from vcjax.detection.expert import Expert
 from vcjax.detection.gaze import asked_gaze, require_framing
@@ -35,7 +34,7 @@ def check(config: Config) -> None:
 
 
 def load_extractor(config: Config) -> Extractor:
-    backbone = storage.backbone_loader()(config.backbone)
+    backbone = config.backbone.load()
     return Extractor(backbone, asked_gaze(config, backbone).sight.layer.split(","))
 
 

@@ -22,10 +22,6 @@ Sizes = Int[Array | np.ndarray, "n 2"]
 
 CELL_PIXELS = 12  # The side to which a cell's pixels are resized in `FeatureMap.detail`.
 
-# ImageNet's channel statistics, with which every backbone here was trained.
-_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
-
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -104,21 +100,27 @@ class Backbone:
     def channels(self, layer: str | None = None) -> int:
         return self._describe(layer).channels
 
-    def __call__(self, images: Images) -> Float[Array, "n rows columns channels"]:
+    def __call__(self, images: Images, *, white: float | None = None) -> Float[Array, "n rows columns channels"]:
         """The default layer's features of unpadded photos."""
-        return self.features(images)[self.layer].values
+        return self.features(images, white=white)[self.layer].values
 
     def features(
-        self, images: Images, sizes: Sizes | None = None, layers: Sequence[str] | None = None
+        self,
+        images: Images,
+        sizes: Sizes | None = None,
+        layers: Sequence[str] | None = None,
+        *,
+        white: float | None = None,
     ) -> dict[str, FeatureMap]:
         """Runs the network as deep as `layers` need. It compiles once per shape of `images`, whatever the `sizes`.
 
         Args:
-            images: RGB from 0 to 255: uint8, or floats to differentiate by. They are never resized. Each photo
+            images: RGB: uint8, or with `white`, floats to differentiate by. They are never resized. Each photo
                 starts at the top left, and the padding may hold anything.
             sizes: Each photo's (height, width); by default it fills the array. One smaller than a cell has no valid
                 cells, so (0, 0) can fill up a batch.
             layers: The layers to return; by default only `self.layer`.
+            white: The value of a white pixel, such as 1 or 255. Black is 0. Any type but uint8 needs it.
         """
         if isinstance(layers, str):
             raise TypeError(f"layers must be a sequence of names, such as [{layers!r}]")
@@ -126,16 +128,18 @@ class Backbone:
         if not layers:
             raise InputError("layers must name at least one layer.")
         sizes = _checked_sizes(images, sizes)
-        _require_full_range(images)
+        images = _up_to_255(images, white)
         for layer in layers:
             self._require_a_cell(images, layer)
         return _features(self.network, self.params, images, sizes, layers)
 
-    def classify(self, images: Images, sizes: Sizes | None = None) -> Float[Array, "n classes"]:
+    def classify(
+        self, images: Images, sizes: Sizes | None = None, *, white: float | None = None
+    ) -> Float[Array, "n classes"]:
         """VGG-16's class logits, for photos of any size from 32 x 32. As in `features`, `sizes` are (height, width)."""
         if self.classifier is None:
             raise InputError(f'This {self.name} has no classifier. Use load("vgg16", classifier=True).')
-        pool5 = self.features(images, sizes, ["pool5"])["pool5"]
+        pool5 = self.features(images, sizes, ["pool5"], white=white)["pool5"]
         return classifier.logits(self.classifier, pool5.values, pool5.valid)
 
     def _describe(self, layer: str | None) -> Layer:
@@ -172,13 +176,16 @@ def _checked_sizes(images: Images, sizes: Sizes | None) -> Sizes:
     return sizes
 
 
-def _require_full_range(images: Images) -> None:
-    """Refuses floats that were scaled to 1. Under `jit` their values cannot be seen."""
-    if isinstance(images, jax.core.Tracer) or not jnp.issubdtype(images.dtype, jnp.floating) or not images.size:
-        return
-    highest = float(images.__array_namespace__().nanmax(images))
-    if 0 < highest <= 1:
-        raise InputError(f"images must run from 0 to 255, but these floats reach only {highest:g}. Multiply by 255.")
+def _up_to_255(images: Images, white: float | None) -> Images:
+    """Only a type can be checked under `jit`, and only uint8 tells its own range."""
+    if white is None and images.dtype != np.uint8:
+        raise InputError(
+            f"images must be uint8, not {images.dtype}, unless their range is stated: "
+            "pass white=1 if they run from 0 to 1, or white=255 if to 255."
+        )
+    if white is not None and not 0 < white < np.inf:
+        raise InputError(f"white is the value of a white pixel, and must be above 0, not {white}.")
+    return images if white is None or white == 255 else jnp.asarray(images, jnp.float32) * (255 / white)
 
 
 @functools.partial(jax.jit, static_argnames=("network", "layers"))
@@ -195,7 +202,8 @@ def _features(
 def _run(
     network: Network, layers: tuple[str, ...], params: Params, images: Array, sizes: Array
 ) -> dict[str, FeatureMap]:
-    pixels = zero_padding((images.astype(jnp.float32) - _MEAN) / _DEVIATION, sizes)
+    mean, deviation = 255 * np.array(network.pixel_statistics, np.float32)
+    pixels = zero_padding((images.astype(jnp.float32) - mean) / deviation, sizes)
     outputs = network.bind({"params": params})(pixels, sizes, layers)
     maps = {}
     for layer in layers:

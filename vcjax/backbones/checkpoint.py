@@ -15,6 +15,7 @@ from vcjax.backbones import hub
 from vcjax.errors import InputError
 
 CONFIG_FILE = "config.json"
+PREPROCESSOR_FILE = "preprocessor_config.json"
 _WEIGHTS_FILE = "model.safetensors"
 _PICKLE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt")
 _CONVERSION = (
@@ -31,12 +32,14 @@ class Checkpoint:
 
     Attributes:
         checksums: Of each tensor read so far. They do not depend on how a network lays its weights out.
+        preprocessor: The preprocessor_config.json to follow, if any.
     """
 
     def __init__(self, backbone: str, path: Path, remedy: str = _SUPPLY) -> None:
         self.backbone = backbone
         self.path = path
         self.checksums: dict[str, int] = {}
+        self.preprocessor: dict[str, Any] = {}
         self._remedy = remedy
         try:
             self._file = safetensors.safe_open(path, framework="numpy")
@@ -45,8 +48,8 @@ class Checkpoint:
         self._keys = {_WRAPPERS.sub("", key): key for key in self._file.keys()}  # noqa: SIM118 (it is no dict)
 
     @classmethod
-    def from_hub(cls, backbone: str, repository: str) -> Self:
-        path = hub.fetch(repository, _WEIGHTS_FILE)
+    def from_hub(cls, backbone: str, repository: str, revision: str) -> Self:
+        path = hub.fetch(repository, _WEIGHTS_FILE, revision)
         return cls(backbone, path, f"Delete {path.resolve()} to download it again.")
 
     @classmethod
@@ -85,9 +88,9 @@ class Checkpoint:
         self.checksums[key] = zlib.crc32(tensor.data)
         return tensor
 
-    def config(self) -> dict[str, Any]:
-        """The config.json beside the file; empty if there is none."""
-        path = self.path.with_name(CONFIG_FILE)
+    def config(self, name: str = CONFIG_FILE) -> dict[str, Any]:
+        """The JSON of that name beside the file; empty if there is none."""
+        path = self.path.with_name(name)
         return read_config(path) if path.exists() else {}
 
     def fault(self, cause: str) -> InputError:

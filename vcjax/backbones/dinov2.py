@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from vcjax.backbones import int8
+from vcjax.backbones import int8, statistics
 from vcjax.backbones.batching import photo_by_photo
-from vcjax.backbones.checkpoint import Checkpoint
+from vcjax.backbones.checkpoint import PREPROCESSOR_FILE, Checkpoint
 from vcjax.backbones.network import Layer, Network, Params
 from vcjax.backbones.padding import valid_cells
 from vcjax.backbones.positions import resize_positions
@@ -31,6 +31,7 @@ class DINOv2(Network):
     Attributes:
         registers: How many learned tokens join the class token, if any.
         gated_width: The hidden units of a perceptron with SwiGLU, if it has that rather than GELU.
+        own_statistics: Those of its pixels, if they are not ImageNet's.
     """
 
     width: int = 384
@@ -43,6 +44,11 @@ class DINOv2(Network):
     # None, unlike 0, is left out of the checksum, by which stored models know their backbone.
     registers: int | None = None
     gated_width: int | None = None
+    own_statistics: statistics.Statistics | None = None
+
+    @property
+    def pixel_statistics(self) -> statistics.Statistics:
+        return self.own_statistics or statistics.IMAGENET
 
     @property
     def hidden(self) -> int:
@@ -166,6 +172,10 @@ def _configured(published: DINOv2, checkpoint: Checkpoint) -> DINOv2:
     if width % heads:
         raise checkpoint.fault(f"its config.json divides a hidden_size of {width} among {heads} heads")
     patch, mlp_ratio = setting("patch_size", published.patch), setting("mlp_ratio", published.mlp_ratio)
+    try:
+        own_statistics = statistics.from_preprocessor(checkpoint.preprocessor)
+    except (ValueError, TypeError) as error:
+        raise checkpoint.fault(f"its {PREPROCESSOR_FILE} has statistics that cannot be used ({error})") from None
     return DINOv2(
         width=width,
         heads=heads,
@@ -176,4 +186,5 @@ def _configured(published: DINOv2, checkpoint: Checkpoint) -> DINOv2:
         epsilon=setting("layer_norm_eps", published.epsilon),
         registers=checkpoint.tensor(_REGISTERS, 1, None, width).shape[1] if _REGISTERS in checkpoint else None,
         gated_width=(width * mlp_ratio * 2 // 3 + 7) // 8 * 8 if config.get("use_swiglu_ffn") else None,
+        own_statistics=own_statistics,
     )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 from jaxtyping import Array, Float, Int
 
+from vcjax.backbones.statistics import IMAGENET, Statistics
 from vcjax.errors import InputError
 from vcjax.geometry import Lattice
 
@@ -44,6 +45,11 @@ class Network(nn.Module):
     def layers(self) -> Mapping[str, Layer]:
         """Every layer by name, shallowest first."""
         raise NotImplementedError
+
+    @property
+    def pixel_statistics(self) -> Statistics:
+        """The channels' means and deviations that its pixels are standardised by, for pixels from 0 to 1."""
+        return IMAGENET
 
     @nn.nowrap
     def to_int8(self, params: Params) -> Params:

@@ -1,6 +1,5 @@
 """A backbone's weights as they were published, for another file to carry. That layout, unlike ours, never changes."""
 
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,20 +7,33 @@ import numpy as np
 
 from vcjax.backbones import catalog
 from vcjax.backbones.backbone import Backbone
-from vcjax.backbones.checkpoint import Checkpoint
+from vcjax.backbones.checkpoint import CONFIG_FILE, Checkpoint
+
+_PREPROCESSOR = "preprocessor"
 
 
 class Packed(NamedTuple):
-    """The tensors that a network reads, by their published names, and the config.json that came with them."""
+    """The tensors that a network reads, by their published names, and the config.json that came with them.
+
+    That config also holds the preprocessor's, if there is one.
+    """
 
     tensors: dict[str, np.ndarray]
     config: dict[str, Any]
 
 
-def pack(name: str, weights: str | os.PathLike[str] | None) -> Packed:
-    checkpoint = catalog.open_checkpoint(name, weights)
+def pack(name: str, weights: str, revision: str, checksum: str) -> Packed:
+    """The arguments are those of `catalog.reopen`."""
+    checkpoint = catalog.open_checkpoint(name, weights, revision, checksum)
     catalog.port(name, checkpoint)  # Only this tells which tensors it needs.
-    return Packed({key: checkpoint.stored(key) for key in checkpoint.checksums}, checkpoint.config())
+    config = checkpoint.config() | {_PREPROCESSOR: checkpoint.preprocessor}
+    return Packed({key: checkpoint.stored(key) for key in checkpoint.checksums}, config)
+
+
+def without_text(config: dict[str, Any]) -> dict[str, Any]:
+    """A config's text may name the folder that the weights were saved from, and no network is built from it."""
+    kept = {key: value for key, value in config.items() if not isinstance(value, str)}
+    return {key: without_text(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
 def unpack(name: str, packed: Packed, source: Path) -> Backbone:
@@ -33,7 +45,7 @@ def unpack(name: str, packed: Packed, source: Path) -> Backbone:
 class _Carried(Checkpoint):
     def __init__(self, backbone: str, path: Path, packed: Packed) -> None:
         self.backbone, self.path, self.checksums, self._remedy = backbone, path, {}, "Export the model again."
-        self._packed = packed
+        self._packed, self.preprocessor = packed, packed.config.get(_PREPROCESSOR, {})
 
     def __contains__(self, key: str) -> bool:
         return key in self._packed.tensors
@@ -41,5 +53,5 @@ class _Carried(Checkpoint):
     def stored(self, key: str) -> np.ndarray:
         return self._packed.tensors[key]
 
-    def config(self) -> dict[str, Any]:
+    def config(self, name: str = CONFIG_FILE) -> dict[str, Any]:
         return self._packed.config

@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="HEIGHT,WIDTH",
         help="write a jax.export function of photos of this size instead, which runs without vcjax",
     )
+    parser.add_argument(
+        "--patches", action="store_true", help="also store the patches of training photos that explanations show"
+    )
     flags.add_config(parser)
 
 
@@ -26,5 +29,5 @@ def run(args: argparse.Namespace) -> None:
     runtime.start_jax(args)
     from vcjax.workflows.export import export
 
-    export(args.workdir, args.out, flags.overrides(args), stablehlo=args.stablehlo)
+    export(args.workdir, args.out, flags.overrides(args), stablehlo=args.stablehlo, patches=args.patches)
     print("Wrote", args.out)

@@ -10,5 +10,4 @@ add_arguments = flags.add_workdir
 def run(args: argparse.Namespace) -> None:
     from vcjax.workflows.revert import revert
 
-    revert(args.workdir)
-    print("The previous model is in use again. The other is kept.")
+    print(revert(args.workdir))

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from vcjax import backbones
 from vcjax.errors import InputError, require_range
 
 
@@ -15,12 +16,18 @@ class BackboneOptions:
         weights: A local file or folder. By default they come from the Hugging Face hub.
         layer: By default the method's or the backbone's own. `a+b` joins layers of one stride.
         precision: `float32`, or `bfloat16` or `int8`, which are quicker on processors that have them.
+        revision: The hub's commit, tag or branch. A workdir keeps the commit that it began with.
     """
 
     name: str = "dinov2_small"
     weights: str = ""
     layer: str = ""
     precision: str = "float32"
+    revision: str = ""
+
+    def load(self) -> backbones.Backbone:
+        """With the backbone's own default layer."""
+        return backbones.load(self.name, self.weights or None, precision=self.precision, revision=self.revision)
 
 
 @dataclasses.dataclass(frozen=True)

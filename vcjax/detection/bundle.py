@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from vcjax.backbones import Backbone, packing
-from vcjax.config.fields import flatten
-from vcjax.config.options import BackboneOptions
+from vcjax.backbones import Backbone, catalog, packing
+from vcjax.config import trust
 from vcjax.config.resolving import PATHS, Config, resolve
 from vcjax.detection import storage
 from vcjax.detection.detector import Detector
+from vcjax.detection.expert import Expert
 from vcjax.errors import InputError
 from vcjax.store import model_file
+
+# What a workdir knows of the user's photos, and detection does not need.
+_PRIVATE = ("predictions", "inputs", "answers")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,17 +49,17 @@ class Bundle:
     backbones: Mapping[str, packing.Packed] | None = None
 
     def detector(self) -> Detector:
-        from_config = storage.backbone_loader()
-
         @functools.cache
-        def unpack(name: str, precision: str) -> Backbone:
-            return packing.unpack(name, (self.backbones or {})[name], self.source).with_precision(precision)
+        def backbone(name: str, precision: str, *origin: str) -> Backbone:
+            if self.backbones is None:
+                return catalog.reopen(name, *origin).with_precision(precision)
+            return packing.unpack(name, self.backbones[name], self.source).with_precision(precision)
 
-        def backbone(options: BackboneOptions) -> Backbone:
-            return from_config(options) if self.backbones is None else unpack(options.name, options.precision)
+        def expert(own: Stored) -> Expert:
+            network = backbone(own.config.backbone.name, own.config.backbone.precision, *_origin(own))
+            return storage.assemble(own.description, own.arrays, own.config, network, self.source)
 
-        parts = ((own.description, own.arrays, own.config, backbone(own.config.backbone)) for own in self.experts)
-        return Detector(tuple(storage.assemble(*own, self.source) for own in parts))
+        return Detector(tuple(map(expert, self.experts)))
 
 
 def encode(model: Bundle) -> bytes:
@@ -71,39 +74,37 @@ def encode(model: Bundle) -> bytes:
     description = {
         "config": _portable(model.config),
         "experts": [_described(expert) for expert in model.experts],
-        "backbones": {name: packed.config for name, packed in model.backbones.items()},
+        "backbones": {name: packing.without_text(packed.config) for name, packed in model.backbones.items()},
     }
     return model_file.encode(tree, description)
 
 
-def load(path: Path, *, trusted: str | None = None) -> Bundle:
-    """A file may come from anybody, so the only method's module that it may have imported is the `trusted` one."""
+def load(path: Path, given: Mapping[str, Any]) -> Bundle:
+    """`given` are the user's own fields, which must name any code that the file needs."""
     tree, description = model_file.load(path)
-
-    def config(stored: dict[str, Any]) -> Config:
-        values = flatten({**stored})
-        if ":" in (method := str(values["method"])) and method != trusted:
-            raise InputError(f"{path} needs the code of {method}. To run it, pass --config.method={method}.")
-        return resolve(values)
-
+    trust.require_named([own["config"] for own in (description, *description["experts"])], given, path)
     experts = tuple(
-        Stored(storage.migrated(own, path), arrays, config(own["config"]))
+        Stored(storage.migrated(own, path), arrays, resolve(own["config"]))
         for own, arrays in zip(description["experts"], tree["experts"], strict=True)
     )
     backbones = {name: packing.Packed(tree["backbones"][name], own) for name, own in description["backbones"].items()}
-    return Bundle(path, config(description["config"]), experts, tree["patches"].tobytes(), backbones)
+    return Bundle(path, resolve(description["config"]), experts, tree["patches"].tobytes(), backbones)
 
 
 def _packed(model: Bundle) -> dict[str, packing.Packed]:
-    weights = {expert.config.backbone.name: expert.config.backbone.weights for expert in model.experts}
-    if name := next((name for name in weights if ":" in name), None):
+    origins = {expert.config.backbone.name: _origin(expert) for expert in model.experts}
+    if name := next((name for name in origins if ":" in name), None):
         raise InputError(f"The backbone {name} is code, which a model file cannot hold. --stablehlo can export it.")
-    return {name: packing.pack(name, path or None) for name, path in weights.items()}
+    return {name: packing.pack(name, *origin) for name, origin in origins.items()}
+
+
+def _origin(expert: Stored) -> tuple[str, str, str]:
+    return expert.config.backbone.weights, expert.config.backbone.revision, expert.description["checksum"]
 
 
 def _described(expert: Stored) -> storage.Description:
-    current = {"format_version": storage.FORMAT_VERSION, "config": _portable(expert.config)}
-    return expert.description | current | {"trained_on": sorted(expert.description["trained_on"])}
+    current = {"format_version": storage.FORMAT_VERSION, "config": _portable(expert.config), "trained_on": []}
+    return {key: value for key, value in expert.description.items() if key not in _PRIVATE} | current
 
 
 def _portable(config: Config) -> dict[str, Any]:

@@ -1,19 +1,15 @@
 """An expert on disk, however it was learned: its arrays as safetensors, and everything else in JSON."""
 
 import dataclasses
-import functools
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from vcjax import backbones
 from vcjax.backbones import Backbone
 from vcjax.concepts import Dictionary
-from vcjax.config.options import BackboneOptions
 from vcjax.config.resolving import Config
 from vcjax.detection.calibration import Calibration
 from vcjax.detection.expert import Expert
@@ -73,12 +69,6 @@ def read_arrays(folder: Path) -> dict[str, Any]:
         return arrays.load(folder / _ARRAYS)[0]
     stored = checkpoint.load(folder / "arrays")  # Format 1, in which an asked model is its parameters alone.
     return stored if "params" in stored else {"params": stored, "concepts": np.zeros((0, 0), np.float32)}
-
-
-def backbone_loader() -> Callable[[BackboneOptions], Backbone]:
-    """Loads each backbone once, for the experts that share it."""
-    load = functools.cache(lambda name, weights, precision: backbones.load(name, weights or None, precision=precision))
-    return lambda options: load(options.name, options.weights, options.precision)
 
 
 def assemble(stored: Description, tree: dict[str, Any], config: Config, backbone: Backbone, where: Path) -> Expert:

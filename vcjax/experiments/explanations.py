@@ -49,7 +49,7 @@ def run(config: Config, options: Options, folder: Path) -> Section:
         rng = np.random.default_rng(config.seed)
         rows.append([method, _auroc(detector, occluded), *_paint_out(detector, clear, options.cells, rng)])
 
-        model, shown = load(benchmark.workdir(method, config.seed)), spread(occluded, 12)[-3:]
+        model, shown = load(benchmark.workdir(method, config.seed), benchmark.code(method)), spread(occluded, 12)[-3:]
         section.heading(method)
         for number, (example, found) in enumerate(
             zip(shown, photos.detect(detector, shown, explain=True), strict=True)

@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from vcjax.config import trust
 from vcjax.config.resolving import Config
 from vcjax.data import Dataset
 from vcjax.detection.detector import Detector
@@ -43,7 +44,11 @@ class Benchmark:
         source, split = self._locate(self.options.train)
         workdir = self.workdir(method, seed)
         train(source, workdir, self.config.updated({"method": method, "seed": seed, "data.split": split}).to_dict())
-        return open_detector(Workdir(workdir), None).detector
+        return open_detector(Workdir(workdir), self.code(method)).detector
+
+    def code(self, method: str) -> dict[str, str]:
+        """The user's own method and backbone, which a workdir opens only if they are named."""
+        return trust.code_in(self.config.to_dict() | {"method": method})
 
     def _locate(self, name: str) -> tuple[Path | str, str]:
         if not self.options.data:

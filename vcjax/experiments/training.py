@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from vcjax.config import trust
 from vcjax.config.resolving import Config
 from vcjax.detection.evaluation import means
 from vcjax.experiments.base import ExperimentOptions, drawn_vehicles
@@ -36,11 +37,11 @@ def run(config: Config, options: Options, folder: Path) -> list[dict[str, object
         }
     for test in tests.values():  # A wrong name is refused before the long wait.
         read_data(test, dataclasses.replace(config.data, split=options.test_split), quiet=True)
-    scores = {}
+    scores, code = {}, trust.code_in(config.to_dict())
     if options.questions:
         ask(data, folder / "model", config.to_dict(), oracle=options.questions)
     else:
         scores["validation"] = train(data, folder / "model", config.to_dict())
     for name, test in tests.items():
-        scores[name] = evaluate(test, folder / "model", {"data.split": options.test_split})
+        scores[name] = evaluate(test, folder / "model", {"data.split": options.test_split} | code)
     return [{"scored on": name, **figures} for name, own in scores.items() if (figures := means(own))]

@@ -58,7 +58,8 @@ class _Photos(NamedTuple):
 
 
 def run(config: Config, options: Options, folder: Path) -> Section:
-    net = backbones.load(config.backbone.name, config.backbone.weights or None, config.backbone.layer or None)
+    own = config.backbone
+    net = backbones.load(own.name, own.weights or None, own.layer or None, revision=own.revision)
     train, test = (_read(_class_folders(options, split, folder), options.side, net.zoom) for split in ("pool", "test"))
     start = _start(jax.random.key(config.seed), net, train, options.concepts)
     batches = np.random.default_rng(config.seed).integers(len(train.pixels), size=(options.steps, _BATCH))

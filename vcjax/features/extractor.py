@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 import jax
 import numpy as np
 
-from vcjax import backbones
 from vcjax.backbones import Backbone, FeatureMap
 from vcjax.backbones.backbone import Images, Sizes
 from vcjax.config.options import BackboneOptions
@@ -41,7 +40,7 @@ class Extractor:
     @classmethod
     def load(cls, options: BackboneOptions, preferred: Mapping[str, str] | None = None) -> "Extractor":
         """The config's backbone and layer. `preferred` has a method's choice of layer, by backbone."""
-        backbone = backbones.load(options.name, options.weights or None, precision=options.precision)
+        backbone = options.load()
         return cls(backbone, [options.layer or (preferred or {}).get(options.name) or backbone.layer])
 
     @property

@@ -59,7 +59,8 @@ def joined(
     backbone: Backbone, images: Images, sizes: Sizes, layers: Sequence[str]
 ) -> tuple[dict[str, Float[Array, "n _rows _columns _channels"]], Array]:
     """Some layers in float16, from one pass; and the valid cells of the first, on whose lattice `pixels` lie."""
-    maps = backbone.features(images, sizes, sorted({name for layer in layers for name in layer.split("+")} - {PIXELS}))
+    names = sorted({name for layer in layers for name in layer.split("+")} - {PIXELS})
+    maps = backbone.features(images, sizes, names, white=255)
     first, largest = maps[layers[0].split("+")[-1]], float(jnp.finfo(jnp.float16).max)
 
     def values(layer: str) -> Array:

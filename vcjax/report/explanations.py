@@ -15,7 +15,7 @@ _CONCEPTS_SHOWN = 4
 _SUPPORT, _OFF, _PART = "#19d86b", "#ffffff", "#ffd400"
 
 
-def plot_explanation(pixels: np.ndarray, detection: Detection, patches: np.ndarray) -> Plot:
+def plot_explanation(pixels: np.ndarray, detection: Detection, patches: np.ndarray | None) -> Plot:
     """The photo with a detection's cues and the occluders, beside training patches of the strongest concepts."""
     why = detection.explanation
     assert why is not None
@@ -39,7 +39,8 @@ def plot_explanation(pixels: np.ndarray, detection: Detection, patches: np.ndarr
         weights[cue.concept] += cue.weight
     for row, concept in enumerate(sorted(weights, key=lambda concept: -weights[concept])[:_CONCEPTS_SHOWN]):
         axes = plot.add_subplot(grid[row, 1])
-        axes.imshow(np.concatenate(patches[concept], axis=1))
+        if patches is not None:
+            axes.imshow(np.concatenate(patches[concept], axis=1))
         axes.set_title(f"concept {concept}: {weights[concept] / sum(weights.values()):.0%}", fontsize=7, pad=1)
         axes.set_axis_off()
     return plot

@@ -121,7 +121,7 @@ def publish(workdir: Workdir) -> None:
 def _shown(workdir: Workdir) -> Iterator[tuple[str, Path]]:
     for name in reversed(workdir.stages()):
         try:
-            folder = name != PREVIOUS and workdir.folder(name)
+            folder = not name.startswith(PREVIOUS) and workdir.folder(name)
         except InputError as error:  # An evaluation that was deleted must not stop the next one.
             log.warning("The report lacks a section: %s", error)
             continue

@@ -23,7 +23,7 @@ from vcjax.runtime.progress import log
 from vcjax.store import files, guard
 
 FORMAT_VERSION = 1
-PREVIOUS = "previous"  # The stage that holds the model before the one in use.
+PREVIOUS = "previous"  # The stage of the model before the one in use. Its evaluations' names start with it too.
 
 _MANIFEST = "manifest.json"
 _OWN_FILES = (_MANIFEST, "config.json", "metrics.json", "report.html")
@@ -67,8 +67,8 @@ class Workdir:
         if devices.is_leader():
             manifest = self._manifest()
             used = {"command": detector, "config": config} if detector else manifest["detector"]
-            self._write_manifest(manifest | {"config": config, "detector": used})
             files.write_json(self.path / "config.json", config)
+            self._write_manifest(manifest | {"config": config, "detector": used, "swapping": False})
         devices.barrier()
 
     def detector(self) -> tuple[str, dict[str, Any]]:
@@ -96,8 +96,8 @@ class Workdir:
     ) -> Path:
         """The folder of a stage, which is built unless an intact one has the same inputs. Call it while `writing`.
 
-        Building it discards the stages that it `outdates`. An intact one that it replaces can be kept, as `keep_as`.
-        A name in `outdates` also stands for any `NAME-KEY`.
+        Building it discards the stages that it `outdates`, where a name also stands for any `NAME-KEY`. An intact one
+        that it replaces can be kept, as `keep_as`, and those stages then stay with that.
         """
         old = self._manifest()["stages"].get(name)
         if old and old["fingerprint"] == fingerprint:
@@ -111,41 +111,70 @@ class Workdir:
             with files.naming(self.path), files.partial(self.path) as aside:
                 aside.mkdir()
                 write(aside)
-                kept = {keep_as: old} if keep_as and old and not self._damaged_file(old) else {}
-                self._enter(name, fingerprint, aside, outdates, kept)
+                self._enter(name, fingerprint, aside, outdates, keep_as)
             shutil.rmtree(unfinished, ignore_errors=True)
         devices.barrier()
         return self.path / self._manifest()["stages"][name]["folder"]
 
-    def swap(self, first: str, second: str, *, outdates: Sequence[str] = ()) -> None:
-        """Lets two stages change names."""
-        stages = self._manifest()["stages"]
-        self._replace([first, second, *self._named(outdates)], {second: stages[first], first: stages[second]})
+    def swap(self, name: str, followers: Sequence[str], config: dict[str, Any]) -> None:
+        """In one step, a stage and its `followers` change places with the previous ones, and `config` takes over.
+
+        Until the next `store_config` or stage, the swap counts as unfinished.
+        """
+        manifest = self._manifest()
+        own, previous = self._followers(followers), self._followers(followers, PREVIOUS)
+        new = {PREVIOUS: manifest["stages"][name], **_named_for(PREVIOUS, own), name: manifest["stages"][PREVIOUS]}
+        self._replace(
+            [name, PREVIOUS, *own, *_named_for(PREVIOUS, previous)],
+            new | previous,
+            config=config,
+            detector={"command": "train", "config": config},
+            swapping=True,
+            swapped=not manifest.get("swapped"),
+        )
+
+    def is_swapping(self) -> bool:
+        return bool(self._manifest().get("swapping"))
+
+    def is_swapped(self) -> bool:
+        """Whether it has been swapped an odd number of times since a stage was last kept."""
+        return bool(self._manifest().get("swapped"))
 
     def discard(self, name: str) -> None:
         if devices.is_leader():
             self._replace([name], {})
         devices.barrier()
 
-    def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str], kept: dict[str, Any]) -> None:
+    def _enter(self, name: str, fingerprint: str, aside: Path, outdates: Sequence[str], keep_as: str) -> None:
         digests = {path.relative_to(aside).as_posix(): _digest(path) for path in aside.rglob("*") if path.is_file()}
         folder = f"{name}-{uuid.uuid4().hex[:8]}"
-        outdates = self._named(outdates)
-        aside.rename(self.path / folder)
         stage = {"fingerprint": fingerprint, "folder": folder, "files": digests}
+        own, previous = self._followers(outdates), self._followers(outdates, PREVIOUS)
+        old, new, changes = self._manifest()["stages"].get(name), {name: stage}, {}
+        # A stage that is built again from the same inputs is the same one, and gets its followers back.
+        if keep_as and old and not self._damaged_file(old):
+            new = {keep_as: old, **_named_for(keep_as, own), **new}
+            new |= previous if self.fingerprint(keep_as) == fingerprint else {}
+            changes = {"swapped": False}
+        elif keep_as:
+            new = _named_for(keep_as, previous) | new | (own if self.fingerprint(name) == fingerprint else {})
+        aside.rename(self.path / folder)
         try:
-            self._replace([name, *outdates, *kept], kept | {name: stage})
+            self._replace([*new, *own, *_named_for(PREVIOUS, previous)], new, **changes)
         finally:
             if self._manifest()["stages"].get(name) != stage:
                 self._delete(stage)
 
-    def _named(self, names: Sequence[str]) -> list[str]:
-        return [stage for stage in self.stages() if stage in names or stage.partition("-")[0] in names]
+    def _followers(self, names: Sequence[str], owner: str = "") -> dict[str, Any]:
+        """The stages `NAME` and `NAME-KEY`, by those names: the ones in use, or those that are kept with `owner`."""
+        start = f"{owner}-" if owner else ""
+        stages = {key[len(start) :]: own for key, own in self._manifest()["stages"].items() if key.startswith(start)}
+        return {key: stage for key, stage in stages.items() if key.partition("-")[0] in names}
 
-    def _replace(self, names: Sequence[str], new: dict[str, Any]) -> None:
+    def _replace(self, names: Sequence[str], new: dict[str, Any], **changes: Any) -> None:
         manifest = self._manifest()
         old = [manifest["stages"].pop(name) for name in names if name in manifest["stages"]]
-        self._write_manifest(manifest | {"stages": manifest["stages"] | new})
+        self._write_manifest(manifest | {"stages": manifest["stages"] | new, "swapping": False} | changes)
         for stage in old:
             if stage not in new.values():
                 self._delete(stage)
@@ -196,6 +225,8 @@ class Workdir:
                 folders = [path for path in self.path.iterdir() if any((path / x).exists() for x in _STAGE_FILES)]
             case _:
                 config, folders = {}, []
+        if sum(folder.name.startswith("model-") for folder in folders) > 1:  # Nothing says whose an evaluation is.
+            folders = [folder for folder in folders if not folder.name.startswith("evaluation-")]
         stages = {
             named[1]: {"fingerprint": "", "folder": folder.name, "files": {}}
             for folder in sorted(folders, key=os.path.getmtime)
@@ -207,6 +238,10 @@ class Workdir:
 
     def _write_manifest(self, manifest: dict[str, Any]) -> None:
         files.write_json(self.path / _MANIFEST, manifest)
+
+
+def _named_for(owner: str, stages: dict[str, Any]) -> dict[str, Any]:
+    return {f"{owner}-{name}": stage for name, stage in stages.items()}
 
 
 def _read_json(path: Path) -> Any:

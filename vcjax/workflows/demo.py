@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from vcjax.config import trust
 from vcjax.config.fields import Overrides, flatten
 from vcjax.data import vehicles
 from vcjax.detection.evaluation import Evaluation
@@ -29,7 +30,7 @@ def demo(workdir: PathLike, config: Overrides = None, *, data: PathLike | None =
     with home.writing():
         drawn = home.stage("vehicles", f"{_TRAINING_PHOTOS} {_TEST_PHOTOS} mixed", lambda driver: _draw())
     train(drawn / "clear", workdir, settings)
-    return evaluate(drawn / "hidden", workdir)
+    return evaluate(drawn / "hidden", workdir, trust.code_in(settings))
 
 
 def _draw() -> Callable[[Path], None]:

@@ -1,6 +1,5 @@
 """`vcjax evaluate`."""
 
-import contextlib
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +26,14 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     A file from `export` has no report.
     """
     home = Workdir(workdir)
+    if home.path.is_file():
+        return _evaluate(data, home, config, has_report=False)
+    home.detector()  # A folder without a model is refused before anything is written in it.
+    with home.writing():  # From before the model is read, so that no other can take its place and its scores.
+        return _evaluate(data, home, config, has_report=True)
+
+
+def _evaluate(data: PathLike, home: Workdir, config: Overrides, *, has_report: bool) -> Evaluation:
     opened = open_detector(home, config)
     detector, dataset = opened.detector, read_data(data, opened.config.data)
     examples = [example for example in dataset.examples if example.labelled]
@@ -44,22 +51,20 @@ def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Eva
     for warning in warnings:
         log.warning("%s", warning)
 
-    has_report = home.path.is_dir()
-    with home.writing() if has_report else contextlib.nullcontext():
-        announce_device()
-        found = _detect_and_explain(detector, examples) if has_report else photos.detect(detector, examples)
-        rankings = evaluation.rank(examples, found, [*detector.parts, *unknown])
-        scores = evaluation.summarise(examples, found, rankings, detector.threshold)
-        if not has_report:
-            return scores
-        section = page.Section(f"Evaluation on {dataset.source}")
-        section.metrics["data"] = dataset.source
-        for warning in warnings:
-            section.text(warning, warning=True)
-        results.add_scores(section, scores, rankings, detector.threshold)
-        review.add_review(section, examples, found, detector.threshold, opened.patches)
-        home.stage(_stage_name(dataset.source, examples), uuid.uuid4().hex, lambda driver: section.write)
-        page.publish(home)
+    announce_device()
+    found = _detect_and_explain(detector, examples) if has_report else photos.detect(detector, examples)
+    rankings = evaluation.rank(examples, found, [*detector.parts, *unknown])
+    scores = evaluation.summarise(examples, found, rankings, detector.threshold)
+    if not has_report:
+        return scores
+    section = page.Section(f"Evaluation on {dataset.source}")
+    section.metrics["data"] = dataset.source
+    for warning in warnings:
+        section.text(warning, warning=True)
+    results.add_scores(section, scores, rankings, detector.threshold)
+    review.add_review(section, examples, found, detector.threshold, opened.patches)
+    home.stage(_stage_name(dataset.source, examples), uuid.uuid4().hex, lambda driver: section.write)
+    page.publish(home)
     return scores
 
 

@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Mapping
 
 from vcjax import data
+from vcjax.backbones.catalog import pinned
+from vcjax.config import trust
 from vcjax.config.fields import Overrides, flatten
 from vcjax.config.options import DataOptions
 from vcjax.config.resolving import Config, resolve
@@ -29,6 +31,7 @@ def learning_config(
     """The config of a command that learns: the defaults, then the workdir's, then `overrides`.
 
     The workdir's method is kept only if it is one of this command's, and its weights and layer only for its backbone.
+    The hub's revision becomes a commit, so that the model stores that.
     """
     stored, given = flatten(workdir.stored_config()), flatten(overrides)
     dropped = ["experiment."]
@@ -37,9 +40,12 @@ def learning_config(
     elif given.get("method", stored.get("method")) != stored.get("method"):
         dropped += ["custom."]
     if given.get("backbone.name", stored.get("backbone.name")) != stored.get("backbone.name"):
-        dropped += ["backbone.weights", "backbone.layer"]
+        dropped += ["backbone.weights", "backbone.revision", "backbone.layer"]
     kept = {field: value for field, value in stored.items() if not field.startswith(tuple(dropped))}
+    trust.require_named([{field: kept[field] for field in kept if field not in given}], {}, workdir.path)
     config = resolve(kept, given, extra=extra)
+    if not (backbone := config.backbone).weights:
+        config = config.updated({"backbone.revision": pinned(backbone.name, backbone.revision)})
     return dataclasses.replace(config, method=config.method or default_method)
 
 

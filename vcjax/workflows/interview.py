@@ -14,7 +14,7 @@ from vcjax.asking.learner import Learner
 from vcjax.asking.loop import Question, QuestionLoop
 from vcjax.asking.oracle import Oracle
 from vcjax.asking.pool import Subject, make_pool, with_answered
-from vcjax.config.resolving import Config, resolve
+from vcjax.config.resolving import Config
 from vcjax.data.example import Box
 from vcjax.data.export import encode_coco, files_of
 from vcjax.detection import storage as experts
@@ -109,7 +109,7 @@ class Interview(QuestionLoop):
             else:
                 saved = storage.current(self._workdir, self._store, part)
                 predictions = saved["predictions"] if saved else {}
-            whole = (self._config if part == self.part else resolve(self._store.origin(part)[1])).scale.search
+            whole = (self._config.to_dict() if part == self.part else self._store.origin(part)[1])["scale"]["search"]
             parts[part] = export.Knowledge(self._store.history(part).latest, predictions, whole)
         target = Path(path).expanduser().resolve()
         if target == (self._workdir.path / LABELS).resolve():

@@ -115,7 +115,7 @@ class Model:
         """Shows what voted for one of the detections of `explain`, and what was switched off (Figs. 13 and 15)."""
         from vcjax.report import explanations
 
-        if detection.explanation is None or self._opened.patches is None:
+        if detection.explanation is None:
             raise InputError("This detection has no explanation. `explain` gives them for voting and learned_votes.")
         return explanations.plot_explanation(Photo.of(image).read(), detection, self._opened.patches)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vcjax.asking import storage as asked
+from vcjax.config import trust
 from vcjax.config.fields import Overrides, flatten
 from vcjax.config.resolving import Config, resolve
 from vcjax.detection import bundle, storage
@@ -17,7 +18,7 @@ from vcjax.detection.detector import Detector
 from vcjax.errors import InputError
 from vcjax.store.workdir import Workdir
 
-_WEIGHTS = ("backbone.weights", "backbone.precision")
+_WEIGHTS = ("backbone.weights", "backbone.revision", "backbone.precision")
 _FREE = ("data.", "scale.")
 
 
@@ -47,7 +48,7 @@ def read_model(workdir: Workdir, overrides: Overrides) -> Bundle:
     given = flatten(overrides)
     if not workdir.path.is_file():
         return _in_workdir(workdir, given)
-    model = bundle.load(workdir.path, trusted=given.get("method"))
+    model = bundle.load(workdir.path, given)
     config = _overridden(model.config, given, workdir.path)
     shared = _fields(given, "scale.", "backbone.precision")
     experts = (dataclasses.replace(expert, config=expert.config.updated(shared)) for expert in model.experts)
@@ -63,6 +64,7 @@ def _in_workdir(workdir: Workdir, given: dict[str, Any]) -> Bundle:
         raise InputError(f"{workdir.path} holds no model of its answers yet. Run `vcjax ask` again, and draw a box.")
     if trained and command != "train":
         latest = trained[0][1]["config"]
+    given = trust.require_named([latest, *(stored["config"] for _, stored in trained + taught)], given, workdir.path)
     free = _fields(flatten(latest), *_FREE)
     config = _overridden(resolve(trained[0][1]["config"] if trained else latest, free), given, workdir.path)
 

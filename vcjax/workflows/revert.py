@@ -4,37 +4,48 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from vcjax.config.resolving import resolve
+from vcjax.config import trust
+from vcjax.config.resolving import Config, resolve
 from vcjax.data import Example
 from vcjax.detection import evaluation, photos, storage
+from vcjax.detection.bundle import Bundle, Stored
 from vcjax.detection.detections import Detection
-from vcjax.detection.detector import Detector
 from vcjax.errors import InputError
-from vcjax.report import page
+from vcjax.report import evaluations, page
 from vcjax.store.workdir import PREVIOUS, Workdir
 from vcjax.workflows.inputs import PathLike
 
 
-def revert(workdir: PathLike) -> None:
-    """Goes back to the model that the last `train` replaced, and to its config. A second call undoes the first."""
+def revert(workdir: PathLike) -> str:
+    """Goes back to the model that the last `train` replaced, with its config and evaluations.
+
+    A second call undoes the first. If the first was interrupted, the second finishes it instead.
+
+    Returns:
+        A sentence on which model is now in use.
+    """
     home = Workdir(workdir)
-    if not (folder := home.folder(PREVIOUS)):
+    if not home.folder(PREVIOUS):
         raise InputError(f"{home.path} holds no previous model. `vcjax train` keeps the one that it replaces.")
     with home.writing():
-        home.swap("model", PREVIOUS, outdates=["evaluation"])
-        home.store_config(storage.describe(folder)["config"], detector="train")
+        if not home.is_swapping() and (folder := home.folder(PREVIOUS)):
+            home.swap("model", [evaluations.STAGE], storage.describe(folder)["config"])
         page.publish(home)
+        home.store_config(home.stored_config())
+        if home.is_swapped():
+            return "The previous model is in use again. The other is kept."
+        return "The last revert is undone: the model that it put away is in use again. The other is kept."
 
 
-def comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]]) -> str:
-    """A sentence on how the model in `old` does, beside the one that `found` those things in its held-out photos."""
+def comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]], config: Config) -> str:
+    """A sentence on how the model in `old` does, beside the one of `config`, which `found` that in those photos."""
     try:
-        return _comparison(old, held_out, found)
+        return _comparison(old, held_out, found, config)
     except InputError as error:
         return f"The previous model cannot be compared: {error}"
 
 
-def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]]) -> str:
+def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]], config: Config) -> str:
     stored = storage.describe(old)
     fair = [at for at, example in enumerate(held_out) if example.photo.digest not in stored["trained_on"]]
     examples, parts = [held_out[at] for at in fair], [part["name"] for part in stored["parts"]]
@@ -45,10 +56,10 @@ def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence
             "There is no labelled photo that neither this model nor the previous one trained on, so they are not "
             "compared. " + ("" if own is None else f"The previous one expected {own:.1f}, from its own photos. ")
         ) + "`vcjax evaluate` on other photos tells them apart."
-    config = resolve(stored["config"])
-    backbone = storage.backbone_loader()(config.backbone)
-    expert = storage.assemble(stored, storage.read_arrays(old), config, backbone, old)
-    before = _mean_precision(examples, photos.detect(Detector((expert,)), examples), parts)
+    trust.require_named([stored["config"]], trust.code_in(config.to_dict()), old)
+    expert = Stored(stored, storage.read_arrays(old), resolve(stored["config"]))
+    detector = Bundle(old, expert.config, (expert,), b"").detector()
+    before = _mean_precision(examples, photos.detect(detector, examples), parts)
     return (
         f"On {len(examples)} photos that neither trained on, the previous model's parts have an mAP of {before:.1f} "
         f"by that model, and {new:.1f} by this one."

@@ -49,7 +49,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evalua
             learned = training.learn(dictionary, driver)
             if old:
                 tried = (learned.trial.examples, learned.trial.found) if learned.trial and plan.held_out else ((), ())
-                remarks.append(revert.comparison(old, *tried))
+                remarks.append(revert.comparison(old, *tried, settings))
                 remarks.append("`vcjax revert` goes back to the previous model.")
             return learning.model_writer(training, dictionary, learned, remarks)
 

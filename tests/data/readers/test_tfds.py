@@ -46,6 +46,16 @@ def test_round_trip(tmp_path, monkeypatch):
         data.write_tfds({"train": dataset}, "mine")
 
 
+def test_a_module_that_a_data_set_names_is_not_imported(tmp_path, monkeypatch):
+    (tmp_path / "planted_feature.py").write_text("raise SystemError")
+    monkeypatch.syspath_prepend(tmp_path)
+    folder = data.write_tfds({"train": data.load(write_photo(tmp_path / "a.jpg"))}, "mine", tfds_dir=tmp_path)
+    path = folder / "features.json"
+    path.write_text(path.read_text().replace("tensorflow_datasets.core.features.text_feature", "planted_feature"))
+    with pytest.raises(InputError, match=r"needs the code of 'planted_feature\.Text'"):
+        data.load(folder)
+
+
 def test_unlabelled_photos_keep_their_bytes(tmp_path):
     dataset = data.load(write_photo(tmp_path / "a.jpg"))
     (example,) = data.load(data.write_tfds({"train": dataset}, "plain", tfds_dir=tmp_path / "tfds")).examples

@@ -1,10 +1,12 @@
 """A prepared TensorFlow data set, read without TensorFlow. Nothing is ever downloaded."""
 
+import contextlib
 import functools
 import json
 import os
 import re
 import struct
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -24,6 +26,7 @@ from vcjax.errors import InputError
 
 # The feature in which `write_tfds` keeps a photo's exact labels.
 COCO_FEATURE = "vcjax/coco"
+_CLASS_KEYS = ("pythonClassName", "python_class_name", "type")
 
 Record = dict[str, Any]
 
@@ -61,6 +64,7 @@ def find(source: Source) -> list[Path]:
 def read(source: Source, found: list[Path], collector: Collector) -> None:
     tfds, folder = library(), source.only(found, "configs or data sets")
     with blaming(folder):
+        _refuse_code(folder / "features.json")
         builder = tfds.builder_from_directory(folder)
     features, splits = builder.info.features, list(builder.info.splits)
     images = [key for key, feature in features.items() if isinstance(feature, tfds.features.Image)]
@@ -83,6 +87,22 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
                 coco.read_document(document, where, lambda _, photo=photo: photo, collector, predictions=False)  # type: ignore[misc]
             else:
                 _add(record, photo, builder.info, collector)
+
+
+def _refuse_code(path: Path) -> None:
+    """TFDS would import the module of any class that a feature names."""
+
+    def check(entry: Record) -> Record:
+        for key, text in entry.items():
+            if isinstance(text, str) and text.lstrip().startswith("{"):  # Some features hold JSON as text.
+                with contextlib.suppress(json.JSONDecodeError):
+                    json.loads(text, object_hook=check)
+            module = text.rpartition(".")[0] if key in _CLASS_KEYS and isinstance(text, str) else ""
+            if module and module not in sys.modules and not module.startswith("tensorflow_datasets."):
+                raise InputError(f"{path}: it needs the code of {text!r}, and vcjax imports nothing that data names")
+        return entry
+
+    json.loads(path.read_bytes(), object_hook=check)
 
 
 def _records(builder: Any, split: str, images: list[str], folder: Path) -> tuple[int, Callable[[int], Record]]:
