@@ -18,15 +18,24 @@ import jax
 import numpy as np
 import scipy.special
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, DensityMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import euclidean_distances
-from sklearn.preprocessing import normalize
-from sklearn.utils import check_array, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from vcjax import extras
 from vcjax.cluster import kmeans, vmf
 from vcjax.errors import InputError
+
+with extras.needed("vcjax.estimators"):
+    from sklearn.base import (
+        BaseEstimator,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        DensityMixin,
+        TransformerMixin,
+    )
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import euclidean_distances
+    from sklearn.preprocessing import normalize
+    from sklearn.utils import check_array, check_random_state, check_scalar
+    from sklearn.utils.validation import check_is_fitted, validate_data
 
 __all__ = ["KMeans", "VonMisesFisherMixture"]
 

@@ -28,7 +28,8 @@ def person(browser, server, disk):  # noqa: F811
     yield Person(browser, server[0])
     errors = [error for error in console_errors(browser) if "Failed to load resource" not in error]
     browser.get("about:blank")
-    browser.execute_cdp_cmd("Storage.clearDataForOrigin", {"origin": server[0][:-1], "storageTypes": "local_storage"})
+    origin = server[0].partition("/?")[0]
+    browser.execute_cdp_cmd("Storage.clearDataForOrigin", {"origin": origin, "storageTypes": "local_storage"})
     for _ in disk.history().log:
         disk.undo()
     assert not errors

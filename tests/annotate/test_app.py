@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.asking.loops import open_loop, photos
-from vcjax.annotate import server, serving
+from vcjax.annotate import access, server, serving
 from vcjax.annotate.app import create_app
 from vcjax.cli import ask
 from vcjax.errors import InputError
@@ -21,7 +21,7 @@ def loop(tmp_path):
 
 @pytest.fixture
 def client(loop):
-    return create_app(loop, threading.Lock()).test_client()
+    return create_app(loop, threading.Lock(), token=None).test_client()
 
 
 def reply(client, **changes):
@@ -80,6 +80,27 @@ def test_other_origins_and_host_names_are_refused(client, loop, headers, status)
         assert client.get(path, headers=headers).status_code == status
     assert client.post("/api/answer", json=answer, headers=headers).status_code == status
     assert not loop.answers
+
+
+@pytest.mark.parametrize("query", [{}, {"token": ""}, {"token": "secre"}, {"token": "sécret"}])
+def test_without_the_token_nothing_is_shown_or_taken(client, loop, query):
+    answer, guarded = reply(client), create_app(loop, threading.Lock(), "secret").test_client()
+    for path in ("/", "/api/state", "/api/ping", "/api/gallery", f"/photos/{answer['key']}/large"):
+        assert guarded.get(path, query_string=query).status_code == 403
+    for path in ("/api/answer", "/api/undo"):
+        assert guarded.post(path, json=answer, query_string=query).status_code == 403
+    assert not loop.answers
+    assert guarded.post("/api/answer?token=secret", json=answer).status_code == 200 and loop.answers
+
+
+def test_a_token_lasts_for_one_user_and_port_and_only_that_user_can_read_its_secret(tmp_path, monkeypatch):
+    def token(user, port=20_000):
+        monkeypatch.setattr(access.platformdirs, "user_state_path", lambda name: tmp_path / user)
+        return access.token_for(port)
+
+    assert token("me") == token("me") and len({token("me"), token("you"), token("me", 20_001)}) == 3
+    assert (tmp_path / "me/page-secret").stat().st_mode & 0o077 == 0
+    assert token("me/page-secret") != token("me/page-secret")  # It has no folder that can be written.
 
 
 def test_only_the_pools_photos_are_served(client):

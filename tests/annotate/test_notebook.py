@@ -46,5 +46,5 @@ def test_the_page_answers_through_a_notebooks_messages_alone(browser, tmp_path, 
 
 def test_without_anywidget_it_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "anywidget", None)
-    with pytest.raises(InputError, match="pip install anywidget"):
+    with pytest.raises(InputError, match=r"needs anywidget.*vcjax\[notebook\]"):
         annotate.widget(open_loop(tmp_path, photos(1)))

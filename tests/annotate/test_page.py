@@ -202,6 +202,17 @@ def test_the_page_says_that_its_server_stopped_and_reconnects_with_its_boxes(bro
     assert_boxes(*open_loop(tmp_path, photos(3)).answers, DRAWN)
 
 
+def test_a_page_whose_server_has_another_token_says_so(browser, tmp_path, monkeypatch):
+    loop, port = open_loop(tmp_path, photos(3)), usual_port(str(tmp_path))
+    with serving(loop, port=port) as address:
+        person = Person(browser, address)
+    monkeypatch.setattr("vcjax.annotate.server.token_for", lambda port: "another")
+    with serving(loop, port=port):
+        person.wait_for("#lost", "vcjax ask has a new address")
+        person.press("a")
+    assert not loop.answers
+
+
 def test_a_photo_that_is_gone_is_named_and_can_only_be_skipped(browser, tmp_path):
     (path := tmp_path / "gone.png").write_bytes(photos(1)[0].photo.encoded())
     loop = open_loop(tmp_path, [Example(0, Photo.from_path(path))])

@@ -187,6 +187,6 @@ def test_each_text_form_survives_an_editors_encoding_and_line_endings(tmp_path, 
 
 
 def test_reading_coco_imports_no_library_of_another_form(tmp_path):
-    heavy = {"h5py", "scipy", "tensorflow_datasets", "pi_heif", "yaml", "jax"}
+    heavy = {"h5py", "scipy", "tensorflow_datasets", "pillow_heif", "yaml", "jax"}
     script = f"import sys; from vcjax import data; data.load(sys.argv[1]); print(set(sys.modules) & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", script, write_coco(tmp_path, {})], text=True) == "set()\n"

@@ -9,9 +9,9 @@ import pytest
 from vcjax.config.options import BackboneOptions
 from vcjax.data import Photo
 from vcjax.features import batching
-from vcjax.features.cache import FeatureCache
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import View
+from vcjax.store.cache import Cache
 
 
 def noise(width, seed=0, name="photo"):
@@ -56,11 +56,11 @@ def test_a_damaged_entry_is_computed_again(extractor, damage):
 
 
 def test_the_cache_drops_what_was_used_longest_ago_and_nothing_else(tmp_path):
-    cache, keys = FeatureCache(tmp_path, 35_000), [f"{index:032x}" for index in range(4)]
+    cache, keys = Cache(tmp_path, 35_000), [f"{index:032x}" for index in range(4)]
     for age, key in enumerate(keys[:3]):
         cache.put(key, np.zeros(10_000, np.uint8))
-        os.utime(tmp_path / "00" / f"{key}.npz", (age, age))
-    (tmp_path / "00" / "mine.npz").write_text("mine")
+        os.utime(tmp_path / "features/00" / f"{key}.npz", (age, age))
+    (tmp_path / "features/00" / "mine.npz").write_text("mine")
     cache.get(keys[0])
     cache.put(keys[3], np.zeros(10_000, np.uint8))
     assert [key in cache for key in keys] == [True, False, True, True]
@@ -89,7 +89,7 @@ def test_batches_for_accelerators_are_mostly_full(monkeypatch, devices):
 
 def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
     """A collection in the middle of parsing a header lets another thread start parsing too."""
-    cache, key = FeatureCache(tmp_path, 1e6), "0" * 32
+    cache, key = Cache(tmp_path, 1e6), "0" * 32
     cache.put(key, np.arange(3))
 
     def read(depth):
@@ -111,9 +111,9 @@ def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
 def test_a_cache_that_cannot_be_written_has_a_stand_in(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("VCJAX_CACHE", str(tmp_path / "file/cache"))
-    FeatureCache.from_environment().put("0" * 32, np.arange(3))
-    assert FeatureCache.from_environment().get("0" * 32).tolist() == [0, 1, 2]
-    broken = FeatureCache(tmp_path / "file", 1e6)
+    Cache.from_environment().put("0" * 32, np.arange(3))
+    assert Cache.from_environment().get("0" * 32).tolist() == [0, 1, 2]
+    broken = Cache(tmp_path / "file", 1e6)
     broken.put("0" * 32, np.arange(3))
     assert broken.get("0" * 32) is None
 
@@ -122,7 +122,7 @@ def test_on_a_full_disk_the_cache_gives_room_back(tmp_path, monkeypatch):
     def fail(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    cache = FeatureCache(tmp_path, 1e6)
+    cache = Cache(tmp_path, 1e6)
     for index in range(4):
         cache.put(f"{index:032x}", np.zeros(1000))
     monkeypatch.setattr(np, "savez", fail)

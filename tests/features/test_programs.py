@@ -8,9 +8,10 @@ import vcjax
 from tests.backbones.tiny import pattern
 from vcjax import backbones
 from vcjax.backbones.dinov2 import DINOv2
-from vcjax.features import cache, programs
+from vcjax.features import programs
 from vcjax.features.sight import Sight, observe
 from vcjax.methods.learned_votes import LearnedVotes
+from vcjax.store.cache import Cache
 
 X = np.arange(3, dtype=np.float32)
 
@@ -18,7 +19,7 @@ X = np.arange(3, dtype=np.float32)
 @pytest.fixture(autouse=True)
 def keeping(monkeypatch, tmp_path):
     monkeypatch.setenv("VCJAX_CACHE", str(tmp_path))
-    monkeypatch.setattr(programs, "_folder", cache.traced_programs())
+    monkeypatch.setattr(programs, "_folder", Cache.from_environment())
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_it_is_traced_again_after_a_change(new_process, traces, change, monkeypa
         (path,) = tmp_path.rglob("*.npz")
         path.write_bytes(path.read_bytes()[:300] + b"?" * 8 + path.read_bytes()[308:])
     else:
-        cache.clear_compiled()
+        Cache.from_environment().clear()
     np.testing.assert_array_equal(new_process()(X, 2), X**2)
     assert traces == [2, 2]
 
@@ -84,7 +85,7 @@ def test_nothing_is_kept_of_a_users_method(tmp_path):
 
 
 def test_a_folder_that_cannot_be_written_only_costs_time(new_process, tmp_path):
-    (tmp_path / "compiled").write_text("a file, where the folder would be")
+    (tmp_path / "features").write_text("a file, where the folder would be")
     np.testing.assert_array_equal(new_process()(X, 2), X**2)
 
 

@@ -1,4 +1,4 @@
-"""The page's routes, and the checks that keep other sites from using them."""
+"""The page's routes, and the checks that keep other sites and users from using them."""
 
 import contextlib
 import io
@@ -29,12 +29,17 @@ _HEADERS = {
 }
 
 
-def create_app(loop: QuestionLoop, turn: threading.Lock) -> flask.Flask:
-    """The page for one loop, which a request uses only while it holds `turn`, and never once `STOPPED` is set."""
+def create_app(loop: QuestionLoop, turn: threading.Lock, token: str | None) -> flask.Flask:
+    """The page for one loop, which a request uses only while it holds `turn`, and never once `STOPPED` is set.
+
+    Every request must carry `token`, which is None only where no port is opened.
+    """
     app = flask.Flask(__name__)
     # A site whose name was made to resolve to 127.0.0.1 would otherwise count as the page's own origin.
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16, STOPPED=False)
     app.before_request(_refuse_other_origins)
+    if token is not None:
+        app.before_request(lambda: _require(token))
     app.after_request(_add_headers)
     app.register_error_handler(HTTPException, lambda error: ({"error": error.description}, error.code))
     app.register_error_handler(StaleQuestionError, lambda error: ({"error": str(error)}, 409))
@@ -113,6 +118,13 @@ def _refuse_other_origins() -> None:
     foreign_site = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
     if request.headers.get("Origin", own) != own or (foreign_site and not followed_link):
         flask.abort(403, "Requests from other sites are refused.")
+
+
+def _require(token: str) -> None:
+    """It is not kept in a cookie, which a browser would send to every other port of the machine too."""
+    given = flask.request.args.get("token", "")
+    if flask.request.endpoint != "static" and not secrets.compare_digest(given.encode(), token.encode()):
+        flask.abort(403, "Open the whole address that vcjax ask printed, with its token.")
 
 
 def _add_headers(response: flask.Response) -> flask.Response:

@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from vcjax import extras
 from vcjax.annotate.app import create_app
 from vcjax.asking.loop import QuestionLoop
-from vcjax.errors import InputError
 from vcjax.report import scripts
 
 _STATIC = Path(__file__).with_name("static")
@@ -21,11 +21,9 @@ def widget(loop: QuestionLoop, *, height: int = 640) -> Any:
         loop: The questions to ask. Other cells may use it between answers.
         height: The page's height in pixels.
     """
-    try:
+    with extras.needed("In a notebook the page"):
         import anywidget
         import traitlets
-    except ImportError:
-        raise InputError("In a notebook the page needs anywidget. Run: %pip install anywidget") from None
 
     class QuestionPage(anywidget.AnyWidget):
         _esm = (_STATIC / "widget.js").read_text("utf-8")
@@ -36,7 +34,7 @@ def widget(loop: QuestionLoop, *, height: int = 640) -> Any:
             """A notebook stores this beside the widget, and the default would hold the whole page."""
             return f"Questions about {loop.part}. Run this cell to answer them."
 
-    app = create_app(loop, threading.Lock())
+    app = create_app(loop, threading.Lock(), token=None)
 
     def reply(view: QuestionPage, request: dict[str, str], buffers: object) -> None:
         send = app.test_client().open  # It calls the WSGI app, with no socket between.

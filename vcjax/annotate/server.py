@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import werkzeug.serving
 
+from vcjax.annotate.access import token_for
 from vcjax.annotate.app import create_app
 from vcjax.asking.loop import QuestionLoop
 from vcjax.errors import InputError, require_range
@@ -32,7 +33,7 @@ def usual_port(name: str) -> int:
 
 @contextlib.contextmanager
 def serving(loop: QuestionLoop, *, port: int = 0) -> Iterator[str]:
-    """Serves the page from a thread, and yields its address. The loop is the page's until the block ends.
+    """Serves the page from a thread, and yields its address, which holds a token. The loop is the page's meanwhile.
 
     Args:
         loop: The questions to ask.
@@ -45,14 +46,15 @@ def serving(loop: QuestionLoop, *, port: int = 0) -> Iterator[str]:
         raise InputError(f"Port {port} cannot be used: {error.strerror}") from None
     turn = threading.Lock()
     with listener:
-        app = create_app(loop, turn)
+        token = token_for(listener.getsockname()[1])
+        app = create_app(loop, turn, token)
         server = werkzeug.serving.make_server(
             _LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
         )
     thread = threading.Thread(target=server.serve_forever, args=[0.05], daemon=True)
     thread.start()
     try:
-        yield f"http://{_LOOPBACK}:{server.port}/"
+        yield f"http://{_LOOPBACK}:{server.port}/?token={token}"
     finally:
         server.shutdown()
         thread.join()  # It frees the port.

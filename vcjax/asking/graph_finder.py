@@ -20,7 +20,6 @@ from vcjax.asking.learner import Predictions
 from vcjax.asking.pool import Subject
 from vcjax.errors import InputError
 from vcjax.features import batching
-from vcjax.features.cache import cache_folder
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import OBJECT_SIDE, View
 from vcjax.geometry import Lattice
@@ -28,6 +27,7 @@ from vcjax.methods.asked import judge_parse, unpack_graph
 from vcjax.methods.base import Params
 from vcjax.runtime.progress import track
 from vcjax.store import files
+from vcjax.store.cache import cache_folder
 
 _BLOCK = 16  # Objects parsed in one call. It is fixed, so a pool of any size compiles once.
 

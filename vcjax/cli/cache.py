@@ -8,10 +8,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from vcjax.features.cache import FeatureCache, clear_compiled
+    from vcjax.store.cache import Cache
 
-    cache = FeatureCache.from_environment()
+    cache = Cache.from_environment()
     if args.clear:
         cache.clear()
-        clear_compiled()
     print(f"{cache.folder} holds {cache.size() / 1e9:.2f} GB of at most {cache.limit / 1e9:g}.")

@@ -1,16 +1,24 @@
 """Setting up a process that is ours alone. The library itself never touches global state."""
 
 import argparse
+import atexit
 import contextlib
+import functools
 import gc
 import logging
+import re
 import sys
+import warnings
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from vcjax.errors import InputError
 
 # At the default of 700, collecting garbage takes a tenth of the time of importing and tracing.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_UNREADABLE_PROGRAM = "Error reading persistent compilation cache entry for '(.*?)'"
+_PROGRAM_STORED = "/jax/compilation_cache/cache_misses"
 
 
 class _Handler(logging.Handler):
@@ -38,12 +46,20 @@ def start_jax(args: argparse.Namespace) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     import jax
 
-    from vcjax.features import programs
-    from vcjax.features.cache import compilation_folder
+    from vcjax.store.cache import Cache
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(compilation_folder()))
-        programs.keep()
+        cache = Cache.from_environment()
+        jax.config.update("jax_compilation_cache_dir", str(cache.compiled))
+        # Measuring the cache takes a while, so only a command that adds a program does it.
+        trim_at_exit = functools.cache(lambda: atexit.register(cache.trim))
+
+        def notice(event: str, **_: object) -> None:
+            if event == _PROGRAM_STORED:
+                trim_at_exit()
+
+        jax.monitoring.register_event_listener(notice)
+    _heal_programs(Path(jax.config.values["jax_compilation_cache_dir"]))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
     explicit = [getattr(args, name, None) for name in ("coordinator", "processes", "process_id")]
@@ -56,3 +72,18 @@ def start_jax(args: argparse.Namespace) -> None:
         )
     elif getattr(args, "distributed", False):
         jax.distributed.initialize()
+
+
+def _heal_programs(folder: Path) -> None:
+    """JAX warns of an entry that it cannot read, and then compiles it. If it is gone by then, JAX stores it again."""
+    from vcjax.store.cache import drop_damaged_programs
+
+    show = warnings.showwarning
+
+    def heal_or_show(message: Warning | str, *rest: Any, **options: Any) -> None:
+        unreadable = re.match(_UNREADABLE_PROGRAM, str(message))
+        if not (unreadable and drop_damaged_programs(folder, unreadable[1])):
+            show(message, *rest, **options)
+
+    warnings.filterwarnings("always", _UNREADABLE_PROGRAM)
+    warnings.showwarning = heal_or_show

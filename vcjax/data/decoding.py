@@ -10,6 +10,7 @@ from typing import IO, BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
+from vcjax import extras
 from vcjax.data.limits import MAX_ASPECT_RATIO, MAX_PIXELS
 from vcjax.errors import InputError
 
@@ -40,7 +41,7 @@ def opened(source: Path | BinaryIO, where: str) -> Iterator[Image.Image]:
     """Opens an image without decoding it. Any failure, here or in the block, is an `InputError` about `where`."""
     try:
         with source.open("rb") if isinstance(source, Path) else source as file:
-            image = Image.open(file, formats=_formats_for(file.read(12)))
+            image = Image.open(file, formats=_formats_for(file.read(64), where))
             check_size(*image.size, where)
             yield image
     except InputError:
@@ -152,15 +153,18 @@ def _end_of_boxes(file: IO[bytes]) -> int:
     return end
 
 
-def _formats_for(head: bytes) -> tuple[str, ...]:
+def _formats_for(head: bytes, where: str) -> tuple[str, ...]:
     if head[4:8] != b"ftyp":
         return _FORMATS
-    _register_heif()
-    return ("AVIF", "HEIF")
+    if b"avif" in head or b"avis" in head:  # They are among the brands that follow.
+        return ("AVIF",)
+    with extras.needed(f"{where}: reading HEIC"):
+        _register_heif()
+    return ("HEIF",)
 
 
 @functools.cache
 def _register_heif() -> None:
-    import pi_heif
+    import pillow_heif
 
-    pi_heif.register_heif_opener()
+    pillow_heif.register_heif_opener()

@@ -12,7 +12,7 @@ import numpy as np
 from vcjax.data import shapes
 from vcjax.data.collector import next_id
 from vcjax.data.example import Dataset, Example, Id, Label
-from vcjax.data.files import is_photo, walk
+from vcjax.data.files import is_photo, relative, walk
 from vcjax.data.readers.coco import FORMAT_VERSION
 from vcjax.data.shapes import Outline
 from vcjax.store.files import replacing
@@ -130,9 +130,9 @@ def _image(example: Example, dataset: Dataset, folder: Path | None) -> dict[str,
     photo = example.photo
     image = {"id": example.id, "file_name": photo.name, "width": photo.width, "height": photo.height}
     if photo.path and folder:
-        relative = Path(os.path.relpath(photo.path.parent.resolve(), folder.resolve()), photo.path.name).as_posix()
-        if relative != photo.name:
-            image["path"] = relative
+        way = Path(relative(photo.path.parent.resolve(), folder.resolve()), photo.path.name).as_posix()
+        if way != photo.name:
+            image["path"] = way
     if example.labelled != set(dataset.parts) or not example.parts:
         return image | {"labelled_parts": sorted(example.labelled)}
     return image

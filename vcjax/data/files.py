@@ -37,6 +37,14 @@ def absolute(path: Path) -> Path:
     return path if path.is_absolute() and ".." not in path.parts else Path(os.path.normpath(path.absolute()))
 
 
+def relative(path: Path, start: Path) -> str:
+    """The way from `start` to `path`, with forward slashes. On Windows none leads to another drive, so it is whole."""
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:
+        return str(path).replace("\\", "/")
+
+
 def parent(folder: Path) -> Path:
     """The folder above, even of `.` and `..`."""
     return Path(os.path.normpath(folder / ".."))

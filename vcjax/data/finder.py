@@ -95,7 +95,7 @@ class PhotoFinder:
         return {name for folder in folders for name in self._folders_of(folder)} - PHOTO_FOLDERS - {"."}
 
     def _folders_of(self, folder: Path) -> list[str]:
-        return _fold(os.path.relpath(folder, self.folder).replace(os.sep, "/")).split("/")
+        return _fold(files.relative(folder, self.folder)).split("/")
 
     def _is_elsewhere(self, folder: Path, said: str) -> bool:
         if (folder, said) not in self._elsewhere:

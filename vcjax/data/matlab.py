@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from vcjax import extras
 from vcjax.data import files
 from vcjax.errors import InputError
 
@@ -29,7 +30,8 @@ def load(path: Path, variable: str) -> Any:
 @contextlib.contextmanager
 def hdf5(path: Path) -> Iterator[Any]:
     """Opens a v7.3 file, for reading a piece of it."""
-    import h5py
+    with extras.needed(f"{path}: reading a MATLAB 7.3 file"):
+        import h5py
 
     with _reading(path), h5py.File(path, "r", locking=False) as file:
         yield file

@@ -113,7 +113,7 @@ class Source:
         """A file's path from the folder, or from the folder's parent if it lies beside it."""
         if (name := str(path)).startswith(start := f"{self.folder}{os.sep}") and ".." not in name[len(start) :]:
             return name[len(start) :].replace(os.sep, "/")  # the usual case, many times faster
-        return re.sub(r"^(\.\./)+", "", os.path.relpath(path, self.folder).replace(os.sep, "/"))
+        return re.sub(r"^((\.\./)+|([A-Za-z]:)?/+)", "", files.relative(path, self.folder))
 
     @functools.cached_property
     def _folders_within(self) -> list[Path]:

@@ -10,6 +10,7 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
+from vcjax import extras
 from vcjax.data import decoding
 from vcjax.data.example import Example
 from vcjax.data.photo import Photo
@@ -101,10 +102,8 @@ def _stated_seconds(container: Any, stream: Any) -> float:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    try:
+    with extras.needed(f"{path}: reading a video"):
         import av
-    except ImportError:
-        raise InputError(f"{path}: reading a video needs PyAV. Install it with: pip install 'vcjax[video]'") from None
     # A playlist under a video's name would otherwise have FFmpeg open whatever it lists.
     options = {"protocol_whitelist": "none"}
     try:

@@ -7,16 +7,19 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.metrics import normalized_mutual_info_score
-from sklearn.metrics.cluster import contingency_matrix
 
+from vcjax import extras
 from vcjax.concepts import Dictionary, bernoulli, codes, unit
 from vcjax.dictionaries import responses
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import View
 from vcjax.report.page import Section
 from vcjax.runtime.progress import track
+
+with extras.needed("This experiment"):
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import normalized_mutual_info_score
+    from sklearn.metrics.cluster import contingency_matrix
 
 _GRID = (7, 7)
 _SEEDS = 3

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import sklearn.datasets
-import sklearn.metrics
 
+from vcjax import extras
 from vcjax.config.resolving import Config
 from vcjax.data import Example, Photo
 from vcjax.data.example import Box
@@ -19,6 +18,10 @@ from vcjax.experiments.splits import Benchmark, BenchmarkOptions
 from vcjax.geometry import boxes as box_ops
 from vcjax.report.page import Section
 from vcjax.workflows.model import load, select
+
+with extras.needed("This experiment"):
+    import sklearn.datasets
+    import sklearn.metrics
 
 _GREY = 128
 _HIDDEN, _CLEAR = 0.5, 0.1

@@ -11,12 +11,12 @@ from vcjax.config.options import BackboneOptions
 from vcjax.errors import InputError
 from vcjax.features import batching, programs, sight
 from vcjax.features.batching import Bucket
-from vcjax.features.cache import FeatureCache
 from vcjax.features.views import View
 from vcjax.geometry import Lattice
 from vcjax.runtime import devices
 from vcjax.runtime.progress import track
 from vcjax.store import files
+from vcjax.store.cache import Cache
 
 _CACHE_FORMAT = 2
 
@@ -32,7 +32,7 @@ class Extractor:
     def __init__(self, backbone: Backbone, layers: Sequence[str]) -> None:
         self.backbone = backbone
         self.layers = tuple(layers)
-        self.cache = FeatureCache.from_environment()
+        self.cache = Cache.from_environment()
         for layer in layers:
             if len({backbone.lattice(name).stride for name in layer.split("+") if name != sight.PIXELS}) > 1:
                 raise InputError(f"backbone.layer {layer!r} joins layers of different strides.")

@@ -19,19 +19,19 @@ import jax
 import numpy as np
 
 from vcjax.backbones import Backbone, FeatureMap, precision
-from vcjax.features.cache import FeatureCache, traced_programs
 from vcjax.geometry import Lattice
 from vcjax.store import files
+from vcjax.store.cache import Cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_folder: FeatureCache | None = None
+_folder: Cache | None = None
 
 
 def keep() -> None:
     """From now on. It is for a command's own process, in which nobody changes the package's code as it runs."""
     global _folder
-    _folder = traced_programs()
+    _folder = Cache.from_environment()
 
 
 def kept(*static: str) -> Callable[[Function], Function]:
@@ -82,7 +82,7 @@ def _is_ours(value: object) -> bool:
     return isinstance(value, str | int | float | None)
 
 
-def _load(folder: FeatureCache, key: str, traced: Callable[[], bytearray]) -> Callable[..., Any]:
+def _load(folder: Cache, key: str, traced: Callable[[], bytearray]) -> Callable[..., Any]:
     if (program := folder.get(key)) is None:
         folder.put(key, program := np.frombuffer(traced(), np.uint8))
     return jax.jit(jax.export.deserialize(bytearray(program.data)).call)

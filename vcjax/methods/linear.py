@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from vcjax import metrics
+from vcjax import extras, metrics
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.errors import require_range
@@ -78,7 +78,8 @@ class Svm(_Linear):
         require_range("svm.cost", self.cost, 1e-9, 1e9)
 
     def weigh(self, responses: Responses, is_part: np.ndarray) -> tuple[np.ndarray, float]:
-        from sklearn.svm import LinearSVC  # Slow to import, and only training needs it.
+        with extras.needed("Training an SVM"):
+            from sklearn.svm import LinearSVC
 
         if is_part.all():
             return super().weigh(responses, is_part)

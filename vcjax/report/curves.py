@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import importlib.util
 import time
 from pathlib import Path
 
@@ -29,10 +30,12 @@ def add_curves(section: Section, curves: Curves) -> None:
         axes.set(xlabel="step", ylabel=literal(figure), xlim=(0, None))
         axes.locator_params("x", integer=True)
         axes.legend()
-    section.figure("curves", "Training, step by step. `tensorboard --logdir WORKDIR` shows the same.", plot)
+    section.figure("curves", "Training, step by step.", plot)
 
 
 def write_events(folder: Path, curves: Curves) -> None:
+    if not importlib.util.find_spec("tensorboardX"):
+        return
     # `SummaryWriter` would write from a thread, where a full disk goes unreported.
     from tensorboardX import RecordWriter
     from tensorboardX.proto.event_pb2 import Event

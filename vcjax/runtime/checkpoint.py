@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,16 @@ def save(folder: Path, arrays: dict[str, Any]) -> None:
 
 
 def load(folder: Path) -> dict[str, Any]:
+    if (own := folder / "ocdbt.process_0").exists() and not (folder / "manifest.ocdbt").exists():
+        # A release wrote it under a path with brackets, and the one process's database is all that there is.
+        with tempfile.TemporaryDirectory() as mended:
+            for source in folder, own:
+                shutil.copytree(source, mended, dirs_exist_ok=True)
+            return _restore(Path(mended))
+    return _restore(folder)
+
+
+def _restore(folder: Path) -> dict[str, Any]:
     with _checkpointer() as checkpointer:
         return checkpointer.restore(folder.absolute())
 
@@ -35,5 +46,6 @@ def _checkpointer() -> Any:
 
     me = jax.process_index()
     alone = orbax.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    # To finish an OCDBT database Orbax globs its path, unescaped. It reads either layout whatever this says.
+    handler = orbax.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
     return orbax.Checkpointer(handler, multiprocessing_options=alone)

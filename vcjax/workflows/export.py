@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jax
 
+from vcjax import extras
 from vcjax.config.fields import Overrides
 from vcjax.data import decoding
 from vcjax.detection import bundle
@@ -40,6 +41,9 @@ def export(
     size = None if stablehlo is None else _checked_size(stablehlo)
     if size and patches:
         raise InputError("A StableHLO function gives no explanations, so it has no use for patches.")
+    if size:
+        with extras.needed("Writing StableHLO"):
+            import flatbuffers  # noqa: F401 (JAX would miss it only after the tracing)
     outputs = guard.Outputs([(path, "stablehlo" if size else "model")], [home.path])
     model = read_model(home, config)
     if size is None:

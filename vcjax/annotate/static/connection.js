@@ -2,11 +2,15 @@
 const askKernel = window.frameElement?.askKernel;
 export const inNotebook = Boolean(askKernel);
 
+const token = new URLSearchParams(location.search).get("token");
+const withToken = (path) => `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams({ token })}`;
+
 const PING_MS = 1000;
 const KERNEL_PATIENCE_MS = 8000;
 const KEPT_PICTURES = 400;
 
-/** Sends "lost" when the loop stops answering, "back" when it answers again, and "restarted" if it is a new one. */
+/** Sends "lost" when the loop stops answering, "back" when it answers again, "restarted" if it is a new one,
+    and "refused" if that has another token. */
 export const connection = new EventTarget();
 const announce = (type) => connection.dispatchEvent(new Event(type));
 
@@ -14,10 +18,10 @@ async function send(path, body) {
   const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   // A kernel never refuses. If it is busy it answers late, and if it has restarted, never.
   const patience = inNotebook && setTimeout(announce, KERNEL_PATIENCE_MS, "lost");
-  const response = await (askKernel ?? fetch)(path, options).catch(() => null);
+  const response = await (inNotebook ? askKernel(path, options) : fetch(withToken(path), options)).catch(() => null);
   clearTimeout(patience);
-  if (!response || response.status === 503) {
-    announce("lost");
+  if (!response || response.status === 503 || response.status === 403) {
+    announce(response?.status === 403 ? "refused" : "lost");
     throw Object.assign(new Error("vcjax ask has stopped."), { lost: true });
   }
   announce("back");

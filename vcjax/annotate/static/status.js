@@ -29,4 +29,8 @@ if (inNotebook) {
   $("finish").textContent = "run interview.save() in another cell";
 }
 connection.addEventListener("lost", () => ($("lost").hidden = false));
+connection.addEventListener("refused", () => {
+  $("lost").textContent = "vcjax ask has a new address. Open the one that it printed. Your answers and boxes are kept.";
+  $("lost").hidden = false;
+});
 connection.addEventListener("back", () => ($("lost").hidden = true));

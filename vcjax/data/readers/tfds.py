@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from vcjax import extras
 from vcjax.data import shapes
 from vcjax.data.collector import Collector, blaming, with_progress
 from vcjax.data.example import Box, Label
@@ -32,10 +33,8 @@ Record = dict[str, Any]
 
 
 def library() -> ModuleType:
-    try:
+    with extras.needed("A TensorFlow data set"):
         import tensorflow_datasets
-    except ImportError:
-        raise InputError("TensorFlow Datasets is not installed; run: pip install 'vcjax[tfds]'") from None
     return tensorflow_datasets
 
 

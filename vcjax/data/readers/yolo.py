@@ -115,6 +115,8 @@ def _whole(source: Source) -> tuple[Source, Project | None]:
     places = [place for each in project.places.values() for place in each]
     if not all(place.is_relative_to(files.absolute(folder)) for place in places):
         homes = [place if place.is_dir() else place.parent for place in places]
+        if len({home.drive.lower() for home in homes}) > 1:
+            raise InputError(f"{source.path}: its splits lie on several drives. Name the folder of one as DATA")
         folder = Path(os.path.commonpath([*homes, *map(yolo_project.labels_of, homes)]))
     return dataclasses.replace(source, path=folder), project
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -132,7 +131,7 @@ def _from_darknet(path: Path) -> Project:
             raise ValueError(f"the file {entries[field]}, which is its {field!r}, is missing")
         return file
 
-    splits = {split: [os.path.relpath(located(split), path.parent)] for split in _SPLITS if split in entries}
+    splits = {split: [files.relative(located(split), path.parent)] for split in _SPLITS if split in entries}
     return Project(path, read(located("names")).names, splits=splits)
 
 

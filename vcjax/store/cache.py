@@ -1,26 +1,28 @@
-"""The feature cache: arrays on disk, shared between runs. Any entry may be deleted at any time."""
+"""The cache: features and JAX's compiled programs, shared between runs. Any entry may be deleted at any time."""
 
 import contextlib
 import errno
 import functools
+import glob
 import io
 import os
 import tempfile
 import threading
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-from vcjax.config.fields import convert
 from vcjax.errors import InputError, require_range
 from vcjax.runtime.progress import log
 from vcjax.store import files
 
-_ENTRIES = "[0-9a-f]" * 2 + "/" + "[0-9a-f]" * 32 + ".npz"
-_MOST_TRACED_BYTES = 1e8
-_LEFTOVERS = "[0-9a-f]" * 2 + "/.*vcjax-partial*"
+_HEX = "[0-9a-f]"
+_ARRAYS = f"{_HEX * 2}/{_HEX * 32}.npz"
+# Nothing writes traced programs any more, but a cache may hold them.
+_ENTRIES = (f"features/{_ARRAYS}", f"compiled/*-{_HEX * 8}*-cache", f"compiled/traced/{_ARRAYS}")
 # NumPy reads a header with `ast`, which in Python 3.11 fails now and then if two threads use it at once.
 _PARSING = threading.Lock()
 
@@ -38,22 +40,21 @@ def _stand_in(folder: Path) -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="vcjax-cache-")
 
 
-def compilation_folder() -> Path:
-    return cache_folder() / "compiled"
+def drop_damaged_programs(folder: Path, name: str) -> int:
+    """Deletes a function's cut-off entries, and counts them. JAX neither writes one atomically nor overwrites it."""
+    dropped = 0
+    for path in folder.glob(f"{glob.escape(name)}-*-cache"):
+        with contextlib.suppress(OSError):
+            try:
+                zlib.decompress(path.read_bytes())
+            except zlib.error:  # Where JAX packs them with zstd, the function's sound entries go too.
+                path.unlink()
+                dropped += 1
+    return dropped
 
 
-def traced_programs() -> "FeatureCache":
-    return FeatureCache(compilation_folder() / "traced", _MOST_TRACED_BYTES)
-
-
-def clear_compiled() -> None:
-    traced_programs().clear()
-    for path in compilation_folder().glob("jit_*-cache"):
-        path.unlink(missing_ok=True)
-
-
-class FeatureCache:
-    """Keeps up to `limit` bytes, and drops the entries that were used least recently."""
+class Cache:
+    """Keeps up to `limit` bytes in all, and drops the entries that were used least recently."""
 
     def __init__(self, folder: Path, limit: float) -> None:
         self.folder = folder
@@ -61,10 +62,18 @@ class FeatureCache:
         self._size: int | None = None
 
     @classmethod
-    def from_environment(cls) -> "FeatureCache":
-        gigabytes = convert("VCJAX_CACHE_GB", os.environ.get("VCJAX_CACHE_GB", 20), float)
+    def from_environment(cls) -> "Cache":
+        try:
+            gigabytes = float(text := os.environ.get("VCJAX_CACHE_GB", "20"))
+        except ValueError:
+            raise InputError(f"VCJAX_CACHE_GB must be a number, not {text!r}.") from None
         require_range("VCJAX_CACHE_GB", gigabytes, 0, 10**9)
-        return cls(cache_folder() / "features", gigabytes * 1e9)
+        return cls(cache_folder(), gigabytes * 1e9)
+
+    @property
+    def compiled(self) -> Path:
+        """The folder for JAX's own entries."""
+        return self.folder / "compiled"
 
     def __contains__(self, key: str) -> bool:
         return os.path.exists(self._path(key))  # noqa: PTH110, since Path.exists raises without permission
@@ -87,9 +96,11 @@ class FeatureCache:
         try:
             with files.replacing(self._path(key), durable=False) as file:
                 np.savez(file, values=values)
-                self._size = (self.size() if self._size is None else self._size) + file.tell()
-            if self._size > self.limit:
-                self.shrink(0.9 * self.limit)
+                length = file.tell()
+            if self._size is None or self._size + length > self.limit:
+                self.trim()
+            else:
+                self._size += length
         except (OSError, InputError) as error:
             if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):  # Results need the room more.
                 self.limit = self.size() / 2
@@ -99,27 +110,34 @@ class FeatureCache:
     def size(self) -> int:
         return sum(size for _, size, _ in self._entries())
 
+    def trim(self) -> None:
+        """If it is over its limit, it makes some room."""
+        self._size = self.size()
+        if self._size > self.limit:
+            self.shrink(0.9 * self.limit)
+
     def shrink(self, size: float) -> None:
         entries = sorted(self._entries())
         self._size = sum(size for _, size, _ in entries)
         for _, freed, path in entries:
             if self._size <= size:
                 break
-            path.unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                path.unlink()
             self._size -= freed
 
     def clear(self) -> None:
         self.shrink(-1)
-        for path in self.folder.glob(_LEFTOVERS):
-            path.unlink(missing_ok=True)
 
     def _entries(self) -> list[tuple[float, int, Path]]:
+        for folder in self.folder.glob(f"features/{_HEX * 2}"):
+            files.sweep(folder)
         entries = []
-        for path in self.folder.glob(_ENTRIES):
+        for path in (path for pattern in _ENTRIES for path in self.folder.glob(pattern)):
             with contextlib.suppress(FileNotFoundError):  # Another run is dropping entries too.
-                status = path.stat()
-                entries.append((status.st_mtime, status.st_size, path))
+                status = path.stat()  # JAX only reads an entry that it uses.
+                entries.append((max(status.st_mtime, status.st_atime), status.st_size, path))
         return entries
 
     def _path(self, key: str) -> Path:
-        return self.folder / key[:2] / f"{key}.npz"
+        return self.folder / "features" / key[:2] / f"{key}.npz"
