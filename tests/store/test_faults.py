@@ -158,7 +158,7 @@ def test_a_full_disk_is_named_and_leaves_the_last_good_model(command, vehicles_d
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
         status, _, messages = command("train", vehicles_data, "--workdir", workdir, "--config.voting.beta=0.2")
-    assert status == 1 and "model.json: No space left on device" in messages
+    assert status == 1 and f"{workdir}: No space left on device" in messages
     assert vcjax.detect(vehicles_data, workdir) == before
 
 

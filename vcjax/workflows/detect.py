@@ -44,7 +44,7 @@ def detect(
     Args:
         data: A photo, a video, a folder, an annotation file, or `tfds:NAME`. Of its labels, only objects are used.
         workdir: Where `train` or `ask` left the model, or a file from `export`.
-        config: As for `train`, but only `data`, `scale`, `backbone.weights` and `backbone.precision` may change.
+        config: As for `train`, but only `data`, `scale`, and the backbone's weights and precision may change.
         out: A JSON file for the results.
         csv: A CSV file for the same.
         draw: A folder for the photos with detections drawn on them, from the model's threshold or `min_score`.
