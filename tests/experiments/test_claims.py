@@ -17,7 +17,7 @@ from vcjax.features import batching
 @pytest.fixture
 def results(request, command, tmp_path, tiny_weights, monkeypatch):
     """The tables of the config that the test is named after. It runs from an empty folder, as an installed one does."""
-    monkeypatch.setattr(hub, "fetch", lambda repository, filename: tiny_weights / filename)
+    monkeypatch.setattr(hub, "fetch", lambda repository, filename, revision: tiny_weights / filename)
     monkeypatch.setattr(batching, "_padded", lambda pixels: 224 if pixels <= 224 else -(-pixels // 512) * 512)
     monkeypatch.chdir(tmp_path)
     name = request.node.name.removeprefix("test_")

@@ -83,10 +83,8 @@ def load(path: Path, given: Mapping[str, Any]) -> Bundle:
     """`given` are the user's own fields, which must name any code that the file needs."""
     tree, description = model_file.load(path)
     trust.require_named([own["config"] for own in (description, *description["experts"])], given, path)
-    experts = tuple(
-        Stored(storage.migrated(own, path), arrays, resolve(own["config"]))
-        for own, arrays in zip(description["experts"], tree["experts"], strict=True)
-    )
+    pairs = zip(description["experts"], tree["experts"], strict=True)
+    experts = tuple(Stored(storage.migrated(own, path), arrays, resolve(own["config"])) for own, arrays in pairs)
     backbones = {name: packing.Packed(tree["backbones"][name], own) for name, own in description["backbones"].items()}
     return Bundle(path, resolve(description["config"]), experts, tree["patches"].tobytes(), backbones)
 
