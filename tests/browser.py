@@ -69,6 +69,29 @@ def viewport(browser, width, height):
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
+@contextlib.contextmanager
+def phone(browser, width=390, height=740):
+    """A narrow touch screen, for `tap`."""
+    browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    try:
+        with viewport(browser, width, height):
+            yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": False})
+
+
+def tap(browser, element):
+    """Touches an element's middle with a finger, and waits for the click that follows."""
+    aim = """arguments[0].scrollIntoView({ block: "nearest" });
+        window.tapped = false;
+        addEventListener("click", () => (window.tapped = true), { once: true, capture: true });
+        const { x, y, width, height } = arguments[0].getBoundingClientRect();
+        return { x: x + width / 2, y: y + height / 2 };"""
+    for kind, points in (("touchStart", [browser.execute_script(aim, element)]), ("touchEnd", [])):
+        browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    wait_until(browser, lambda: browser.execute_script("return tapped"))
+
+
 def wait_until(browser, condition):
     """Polls `condition()` until it is true, and returns it. The limit only keeps a broken page from hanging."""
     return WebDriverWait(browser, timeout=12, poll_frequency=0.02).until(lambda _: condition())

@@ -1,6 +1,7 @@
 """Photos with detections whose verdicts are known. The photos are 400 wide and 200 high."""
 
 import dataclasses
+import uuid
 
 import numpy as np
 
@@ -73,6 +74,25 @@ def crowded():
     return example("crowded.jpg", *(Label(WHEEL, b) for b in boxes)), [Detection(WHEEL, b, 0.8) for b in boxes[:20]]
 
 
+def strange():
+    """Four wheels whose labels do not say how hidden they are, but for the last. The third has no detection."""
+    boxes = [(x, 10, x + 50, 60) for x in (10, 100, 200, 300)]
+    labels = *(Label(WHEEL, box) for box in boxes[:3]), Label(WHEEL, boxes[3], hidden=0)
+    found = [Detection(WHEEL, boxes[i], 0.9, hidden, unfamiliar=True) for i, hidden in ((0, 0.1), (1, 0.9), (3, 0.9))]
+    return example("strange.jpg", *labels), found
+
+
+def behind(*hidden):
+    """A visible wheel that is found, and hidden ones that are not."""
+    labels = [Label(WHEEL, (60 * i, 10, 60 * i + 50, 60), hidden=share) for i, share in enumerate([0, *hidden])]
+    return example("behind.jpg", *labels), [Detection(WHEEL, labels[0].box, 0.9)]
+
+
+def forgotten(name, score):
+    """A detection with no label."""
+    return example(name), [Detection(WHEEL, (10, 10, 60, 60), score)]
+
+
 def add(home, stage, cases):
     """Evaluates into a workdir, as `evaluate` does."""
     examples, found = zip(*cases, strict=True)
@@ -80,5 +100,5 @@ def add(home, stage, cases):
     results.add_scores(section, evaluation.summarise(examples, found, rankings, THRESHOLD), rankings, THRESHOLD)
     review.add_review(section, examples, found, THRESHOLD, PATCHES)
     with home.writing():
-        home.stage(stage, "", lambda driver: section.write)
+        home.stage(stage, uuid.uuid4().hex, lambda driver: section.write)
         page.publish(home)

@@ -1,12 +1,13 @@
 """The review of an evaluation, in a real browser."""
 
+import dataclasses
 import itertools
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
-from tests.browser import browser, console_errors, viewport, wait_until  # noqa: F401
+from tests.browser import browser, console_errors, phone, tap, viewport, wait_until  # noqa: F401
 from tests.report import cases
 from tests.report.cases import DOOR, WHEEL
 from vcjax.report import page
@@ -17,10 +18,10 @@ _CORNERS = """return [...document.querySelectorAll(arguments[0])]
 
 
 class Reader:
-    def __init__(self, browser, report):  # noqa: F811
+    def __init__(self, browser, report, address=""):  # noqa: F811
         self.browser = browser
         browser.get("about:blank")
-        browser.get(report.as_uri())
+        browser.get(report.as_uri() + address)
         wait_until(browser, lambda: self.texts(".cards .name"))
 
     def find(self, selector):
@@ -83,7 +84,7 @@ def test_the_threshold_and_the_filters_change_the_marks_precision_and_recall(rea
 def test_the_summary_leads_to_a_detection_without_a_label_and_a_click_explains_it(reader):
     right, wrong = reader.texts(".featured b")
     assert right == "This detection is right." and wrong.startswith("This detection is wrong")
-    reader.find(".link[data-score]").click()
+    reader.find(".link[data-order]").click()
     assert reader.texts(".cards .sign") == ["✗"]
     reader.find(".cards .card").click()
     reader.find(".stage .target").click()
@@ -121,7 +122,7 @@ def test_tags_stay_apart_and_on_the_screen(reader, width):
     with viewport(reader.browser, width, 800):
         assert reader.browser.execute_script("return document.documentElement.scrollWidth") <= width
         reader.find(".cards .card").click()
-        for least in (8, 16):
+        for least in (8, 16 if width > 390 else 8):
             tags = reader.corners(".stage .chip")
             assert len(tags) >= least and all(0 <= x0 < x1 <= width and y1 - y0 > 15 for x0, y0, x1, y1 in tags)
             for a, b in itertools.combinations(tags, 2):
@@ -129,6 +130,74 @@ def test_tags_stay_apart_and_on_the_screen(reader, width):
             ActionChains(reader.browser).send_keys(Keys.ARROW_RIGHT).perform()
         ActionChains(reader.browser).send_keys(Keys.ESCAPE).perform()
         assert not reader.texts("dialog[open]")
+
+
+def test_on_a_phone_tags_leave_the_parts_in_view_and_a_tap_shows_the_reason(reader):
+    def area(a, b):
+        return max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
+
+    with phone(reader.browser):
+        tap(reader.browser, reader.find(".cards .card:nth-child(2)"))
+        tags, parts = reader.corners(".stage .chip"), reader.corners(".stage .target")
+        assert reader.texts(".stage .chip")[0] == "? 1"
+        assert max(sum(area(tag, part) for tag in tags) / area(part, part) for part in parts) < 0.1
+        for selector, words in ((".marks button:last-of-type", "is right"), (".stage .missed .target", "is missed")):
+            tap(reader.browser, reader.find(selector))
+            ((_, top, _, bottom),) = reader.corners("dialog aside")
+            row, reason = reader.corners(".marks [aria-expanded=true], [data-name=reason]")
+            assert top - 1 <= row[1] < reason[3] <= bottom + 1 <= 741 and words in reader.texts("[data-name=reason]")[0]
+
+
+def test_the_summary_opens_with_the_result_and_each_link_lists_what_it_counts(browser, tmp_path):  # noqa: F811
+    home, forgotten = Workdir(tmp_path), [cases.forgotten(f"{score}.jpg", score) for score in (0.6, 0.95, 0.7)]
+    cases.add(home, "evaluation-a", [*forgotten, cases.behind(0.7, 0.8, 1), cases.strange()])
+    reader = Reader(browser, home.report)
+    opening = "The model finds 4 of the 8 labelled parts in 5 photos, and makes 3 wrong detections."
+    assert reader.texts("section > p")[0].startswith(opening)
+    assert reader.texts(".summary li")[0].startswith("Most misses are hidden parts: 3 of 4 are 70% or more hidden")
+    assert reader.texts(".recalls td")[:8] == ["up to 20%", "3", "0", "100.0", "70% or more", "3", "3", "0.0"]
+    reader.find(".summary .link").click()
+    assert reader.texts(".cards .sign") == ["?"] * 3
+    reader.find(".recalls .link").click()
+    assert "3 of 3 labels found" in reader.texts("[data-name=rates]")[0]
+    reader.find(".link[data-order]").click()
+    assert reader.texts(".cards .name") == ["0.95.jpg", "0.7.jpg", "0.6.jpg"]
+    reader.find("[data-name=reset]").click()
+    reader.choose("hidden", "unfamiliar")
+    assert reader.texts(".cards .sign") == ["✓"] * 2
+    reader.find(".cards .card").click()
+    reader.find(".marks button").click()
+    assert "cannot tell how much is hidden" in reader.texts("[data-name=reason]")[0]
+
+
+def test_filters_outlast_a_heading_of_the_comparison_and_corrected_labels(browser, tmp_path):  # noqa: F811
+    home, (photo, found) = Workdir(tmp_path), cases.worst()
+    cases.add(home, "evaluation-a", [cases.perfect()])
+    cases.add(home, "evaluation-b", [cases.behind(1, 1), (photo, found)])
+    reader = Reader(browser, home.report)
+    reader.choose("part", WHEEL)
+    browser.execute_script("scrollTo(0, 0)")
+    reader.find("#comparison a").click()
+    assert reader.corners("#stage-evaluation-a")[0][1] == pytest.approx(0, abs=1)
+    browser.back()
+    wait_until(browser, lambda: browser.execute_script("return scrollY") == 0)
+    reader.find(".cards .card").click()
+
+    # The photo is no longer the worst, and the wheel is no longer the second part.
+    corrected = dataclasses.replace(photo, parts=photo.parts[:1]), found[:1]
+    cases.add(home, "evaluation-b", [cases.behind(1, 1), corrected])
+    browser.refresh()
+    assert wait_until(browser, lambda: reader.texts("dialog[open] [data-name=title]")) == ["worst <i>.jpg 2 of 2"]
+    assert reader.find("[name=part]").get_attribute("value") == WHEEL
+
+
+@pytest.mark.parametrize("value", ["abc", "999", "-1", "50.5", "length"])
+def test_a_bad_value_in_the_address_is_passed_over(reader, report, value):
+    expected = reader.texts("[data-name=rates]")
+    fields = "&".join(f"evaluation-a.{name}={value}" for name in ("score", "part", "kind", "hidden", "order", "photo"))
+    reader = Reader(reader.browser, report, f"#{fields}&evaluation-a.file=.jpg")
+    assert len(reader.texts(".cards .name")) == 3 and reader.texts("[data-name=rates]") == expected
+    assert not reader.texts("dialog[open]")
 
 
 def test_a_full_page_drops_the_best_photos_pictures_evenly_and_says_so(browser, tmp_path, monkeypatch):  # noqa: F811

@@ -70,8 +70,22 @@ def test_the_summary_counts_errors_and_features_a_wrong_detection_beside_a_right
     photos = [judge(*case()) for case in (cases.perfect, cases.worst, cases.crowded)]
     said = summary.summarise(photos, {WHEEL: 80, DOOR: 50, EYE: 100}, THRESHOLD)
     assert (said.weakest, said.errors[0], said.nearly_found) == ([(DOOR, 50)], ("missed", 3), 2)
-    assert (said.sure, said.suspects) == (0.8, 1)
     assert summary.featured(photos) == [(1, 1), (1, 0)]
+
+
+def test_recall_by_occlusion_trusts_the_label_and_then_only_a_familiar_estimate():
+    said = summary.summarise([judge(*cases.strange())], {}, THRESHOLD)
+    counts = {band: (recall.labels, recall.missed) for band, recall in said.recalls.items()}
+    assert (counts, said.estimated) == ({"visible": (2, 0), "unfamiliar": (1, 0), "unknown": (1, 1)}, 3)
+    assert summary.summarise([judge(*cases.crowded())], {}, THRESHOLD).recalls == {}
+
+
+@pytest.mark.parametrize(
+    ("hidden", "cause"),
+    [((0.7, 1, 0.5), "mostly"), ((0.3,), "partly"), ((0.7, 0.5), None), ((1, 1, 1, 0, 0), None), ((None,), None)],
+)
+def test_occlusion_is_the_cause_only_if_it_explains_most_misses(hidden, cause):
+    assert summary.summarise([judge(*cases.behind(*hidden))], {}, THRESHOLD).cause == cause
 
 
 def test_an_outline_follows_its_mask_holes_included():

@@ -12,13 +12,16 @@ from selenium.webdriver.support.select import Select
 
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
-from tests.browser import browser, console_errors, viewport, wait_until  # noqa: F401
+from tests.browser import browser, console_errors, phone, tap, viewport, wait_until  # noqa: F401
 from vcjax import cli
 from vcjax.config.resolving import resolve
 from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
 from vcjax.features.extractor import Extractor
 from vcjax.report import concepts as figures
+from vcjax.report.concepts.browser import section
+from vcjax.report.page import publish
 from vcjax.runtime.driver import Driver
+from vcjax.store.workdir import Workdir
 
 COUNT = 12
 ODD_PART = "</script><img src=x onerror=alert(1)>$\\frac$"
@@ -187,3 +190,35 @@ def test_in_a_narrow_window_the_panel_fills_the_screen_until_back(page):
         page.back()
         wait_until(page, lambda: not find(page, ".detail").is_displayed())
         assert page.execute_script("return document.documentElement.scrollWidth") <= 390
+
+
+def test_a_card_shows_only_patches_on_which_its_concept_fires(browser, run, tmp_path):  # noqa: F811
+    atlas, home = run[1], Workdir(tmp_path)
+    # Concept v fires on its first v patches.
+    distances = float(atlas.curve.threshold()) + 0.01 * (np.arange(12) - np.arange(COUNT)[:, None] + 0.5)
+    portraits = [dataclasses.replace(own, scores=-row) for own, row in zip(atlas.portraits, distances, strict=True)]
+    atlas = dataclasses.replace(atlas, portraits=portraits, covers=())
+    with home.writing():
+        home.stage("browser", "", lambda driver: section(atlas).write)
+        publish(home)
+    browser.get(f"{home.report.as_uri()}#concepts.order=id&concepts.concept=length")
+    patches = "return [...document.querySelectorAll('.sheet')].map((sheet) => sheet.querySelectorAll('img').length)"
+    wait_until(browser, lambda: browser.execute_script(patches) == [min(v, 6) for v in range(COUNT)])
+    assert "No patch" in find(browser, ".sheet").text and find(browser, ".detail h3").text == "Concept 0"
+    assert [axes.images[0].get_alpha() for axes in figures.plot_patches(atlas, [1], patches=2).axes[:2]] == [1, 0.4]
+
+
+def test_back_returns_to_the_same_place_in_the_list_and_in_the_panel(page):
+    def place():
+        return page.execute_script("return [scrollY, document.querySelector('.detail').scrollTop]")
+
+    with phone(page, height=400):
+        tap(page, find(page, ".cards .card:last-child"))
+        page.execute_script("document.querySelector('.detail').scrollTop = 1e4")
+        before = place()
+        assert min(before) > 100
+        for away in (".detail .tiles button", "[data-name=light]"):
+            tap(page, find(page, away))
+            assert place() != before
+            page.back()
+            wait_until(page, lambda: place() == before)

@@ -50,6 +50,10 @@ class Section:
     def text(self, text: str, *, warning: bool = False) -> None:
         self._add("paragraph", text, warning)
 
+    def folded(self, title: str, text: str) -> None:
+        """A paragraph that shows only its title until it is opened."""
+        self._add("folded", title, text)
+
     def table(
         self, name: str, caption: str, header: Sequence[str], rows: Sequence[Sequence[Any]], digits: int = 1
     ) -> None:

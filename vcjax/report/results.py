@@ -23,14 +23,25 @@ def add_scores(section: Section, scores: Evaluation, rankings: dict[str, Ranking
     if not scores.average_precision:
         section.text("There are no labelled parts to score.", warning=True)
         return
-    means = ", ".join(f"{name} {value:.1f}" for name, value in reversed(evaluation.means(scores).items()))
-    section.text(f"{means} on {scores.photos} photos.")
-    section.text(" ".join([_TERMS, *(words for name, words in _MORE_TERMS.items() if name in section.metrics)]))
     scored, columns = {part: own for part, own in rankings.items() if own.total}, evaluation.columns(scores)
+    believed = {part: ranking.hits[ranking.scores >= threshold] for part, ranking in rankings.items()}
+    right, wrong = sum(hits.sum() for hits in believed.values()), sum((~hits).sum() for hits in believed.values())
+    labels = sum(ranking.total for ranking in scored.values())
+    means = ", ".join(f"{name} {value:.1f}" for name, value in reversed(evaluation.means(scores).items()))
+    section.text(
+        f"The model finds {right:,} of the {_count(labels, 'labelled part')} in {_count(scores.photos, 'photo')}, and "
+        f"makes {_count(wrong, 'wrong detection')}. It scores {means}."
+    )
+    terms = [_TERMS, *(words for name, words in _MORE_TERMS.items() if name in section.metrics)]
+    section.folded("What the figures mean", " ".join(terms))
     rows = []
     for part, ranking in scored.items():
-        hits = ranking.hits[ranking.scores >= threshold]
+        hits = believed[part]
         precision, recall = 100 * hits.mean() if len(hits) else None, 100 * hits.sum() / ranking.total
         rows.append([part, ranking.total, *(column.get(part) for column in columns.values()), precision, recall])
     caption = f"In percent. The threshold is {threshold:.2f}"
     section.table("parts", caption, ["part", "labels", *columns, "precision", "recall"], rows)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -11,7 +11,7 @@ const DEFAULTS = { tab: "cards", order: "objectness", part: "", search: "", file
 
 export default function start(root) {
   const find = (name) => root.querySelector(`[data-name="${name}"]`);
-  const memory = new Memory(root, DEFAULTS, render);
+  const memory = new Memory(root, root.id, DEFAULTS, render);
   const select = (concept) => memory.set({ concept, open: "yes" });
   const cards = concepts.map((concept) => conceptCard(concept, select));
   let selected = null;
@@ -26,7 +26,7 @@ export default function start(root) {
 
     const found = findConcepts(state);
     const previous = selected;
-    selected = concepts[state.concept] ?? found.shown[0]?.[0] ?? selected ?? concepts[0];
+    selected = concepts.find(({ id }) => `${id}` === state.concept) ?? found.shown[0]?.[0] ?? selected ?? concepts[0];
     if (selected !== previous) showDetail(previous);
     find("detail").classList.toggle("open", Boolean(state.open));
 
@@ -75,5 +75,5 @@ export default function start(root) {
     next.focus();
     memory.set({ concept: next.value }, { step: false });
   };
-  memory.start();
+  memory.recall();
 }

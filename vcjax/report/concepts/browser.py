@@ -18,7 +18,7 @@ from vcjax.report import page, scripts
 from vcjax.report.concepts import colors, figures
 from vcjax.runtime.progress import track
 
-EDITION = 2  # Of the page. One that a workdir holds is drawn again if it is older.
+EDITION = 3  # Of the page. One that a workdir holds is drawn again if it is older.
 _COVER_PIXELS = 384
 _FILTER_PATCHES = 4
 _NEIGHBOURS = 6
@@ -38,7 +38,7 @@ def _render(atlas: Atlas) -> str:
     names = sorted({name for portrait in atlas.portraits for name in portrait.names})
     threshold = float(atlas.curve.threshold())
     contents = {
-        "concepts": _concepts(atlas, present, names),
+        "concepts": _concepts(atlas, present, names, threshold),
         "filters": {
             str(channel): _sheet(portrait.patches[:_FILTER_PATCHES], _FILTER_PATCHES)
             for channel, portrait in atlas.filter_portraits.items()
@@ -48,7 +48,6 @@ def _render(atlas: Atlas) -> str:
         "names": names,
         "views": atlas.views,
         "averaged": atlas.averaged,
-        "threshold": threshold,
         "grid": atlas.places.shape[1:],
         "heat": matplotlib.colormaps[colors.HEAT](np.arange(256), bytes=True).tolist(),
     }
@@ -61,13 +60,14 @@ def _render(atlas: Atlas) -> str:
         most_scored=MOST_SCORED,
         parts=parts,
         contents=contents,
+        threshold=threshold,
         firings=firings,
         curve=page.data_url("png", curve.getvalue()),
         script=scripts.inline(Path(__file__).with_suffix(".js"), "concepts"),
     )
 
 
-def _concepts(atlas: Atlas, present: list[int], names: Sequence[str]) -> list[dict[str, Any]]:
+def _concepts(atlas: Atlas, present: list[int], names: Sequence[str], threshold: float) -> list[dict[str, Any]]:
     palette = colors.of_concepts(atlas.dictionary)
     apart = responses.distances(atlas.dictionary, np.asarray(atlas.dictionary.centers))
     np.fill_diagonal(apart, -1)
@@ -86,6 +86,7 @@ def _concepts(atlas: Atlas, present: list[int], names: Sequence[str]) -> list[di
             "photos": round(atlas.photos[concept], 4),
             "objectness": round(atlas.objectness[concept], 4),
             "patches": _sheet(own.patches, 3),
+            "firing": int(np.sum(-own.scores < threshold)),
             "sources": [(name_index[n], round(-float(s), 3)) for n, s in zip(own.names, own.scores, strict=True)],
             "means": _sheet(np.stack(means).astype(np.uint8), 4),
             "filter": int(atlas.filters[concept]),

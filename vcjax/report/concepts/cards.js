@@ -1,19 +1,22 @@
 // The card of a concept, and that of a photo.
 import { lazy, make, percent } from "../static/dom.js";
-import { cover, paintPlaces, swatch } from "./pictures.js";
+import { cover, paintPlaces, patch, swatch } from "./pictures.js";
+
+const PATCHES = 6;
 
 /** Its last span is left for a remark. */
 export function conceptCard(concept, select) {
-  const [image, places] = [make("img", { alt: "" }), make("canvas", { width: 3, height: 2, title: "Where it fires" })];
+  const [sheet, places] = [make("span", { className: "sheet" }), make("canvas", { width: 3, height: 2, title: "Where it fires" })];
   const title = make("span", {}, swatch(concept), make("b", {}, `${concept.id}`), ` · ${percent(concept.size, 2)}`);
   const card = make(
     "button",
     { className: "card", value: concept.id, onclick: () => select(concept.id) },
-    make("span", { className: "sheet" }, image),
+    sheet,
     make("span", { className: "caption" }, title, places, make("span", { className: "soft" })),
   );
   return lazy(card, () => {
-    image.src = concept.patches;
+    const firing = Array.from({ length: Math.min(concept.firing, PATCHES) }, (_, index) => patch(concept, index));
+    sheet.replaceChildren(...(firing.length ? firing : [make("span", { className: "none" }, "No patch is near enough to fire it")]));
     paintPlaces(places, concept);
   });
 }

@@ -1,29 +1,26 @@
 // The panel about the selected concept.
 import { make, named, percent } from "../static/dom.js";
 import { ap, atlas, concepts, parts, photosWith } from "./atlas.js";
-import { cover, paintPlaces, swatch, tile } from "./pictures.js";
+import { cover, paintPlaces, patch, swatch, tile } from "./pictures.js";
 
 const heading = (title, remark) => make("h4", {}, `${title} `, make("span", {}, remark));
 const fact = (name, value, title) => make("div", { title }, make("dt", {}, name), make("dd", {}, value));
 
 function nearestPatches(concept) {
-  const tiles = concept.sources.map(([source, distance], index) => tile(concept.patches, 3, index, {
-    title: `${atlas.names[source]}\nsquared distance ${distance}`,
-    className: distance < atlas.threshold ? "tile" : "tile far",
-  }));
-  const remark = tiles.some((patch) => patch.matches(".far")) ? "; pale where it does not fire" : "";
+  const tiles = concept.sources.map(([source, distance], index) => patch(concept, index, { title: `${atlas.names[source]}\nsquared distance ${distance}` }));
+  const remark = concept.firing < tiles.length ? "; pale where it does not fire" : "";
   return [heading("Nearest patches", `one a photo${remark}`), make("div", { className: "tiles" }, ...tiles)];
 }
 
 function comparison(concept) {
   const label = (text, span = 1) => make("span", { className: "heading", style: `grid-column: span ${span}` }, text);
-  const row = (name, sheet, columns, mean) => [
+  const row = (name, nth, mean) => [
     label(name, 4), label("mean"), label("edges"),
-    ...[0, 1, 2, 3].map((index) => tile(sheet, columns, index)),
+    ...[0, 1, 2, 3].map((index) => nth(index)),
     ...[mean, mean + 1].map((index) => tile(concept.means, 4, index)),
   ];
-  const own = row("this concept", concept.patches, 3, 0);
-  const rival = row(`filter ${concept.filter}`, atlas.filters[concept.filter], 4, 2);
+  const own = row("this concept", (index) => patch(concept, index), 0);
+  const rival = row(`filter ${concept.filter}`, (index) => tile(atlas.filters[concept.filter], 4, index), 2);
   return [
     heading("Beside a single filter", `means of the best ${atlas.averaged} patches`),
     make("div", { className: "tiles" }, ...own, ...rival),
@@ -48,7 +45,7 @@ function detectedParts(concept) {
 
 function neighbours(concept, select) {
   const buttons = concept.neighbours.map((id) =>
-    make("button", { title: `Concept ${id}`, onclick: () => select(id) }, tile(concepts[id].patches, 3, 0)));
+    make("button", { title: `Concept ${id}`, onclick: () => select(id) }, patch(concepts[id], 0)));
   return buttons.length ? [heading("Similar concepts", ""), make("div", { className: "tiles" }, ...buttons)] : [];
 }
 

@@ -20,17 +20,19 @@ _BLUE, _ORANGE, _GREY = "#2563a8", "#c2410c", "#8a919c"
 def plot_patches(
     atlas: Atlas, concepts: Sequence[int] | None = None, *, patches: int = 8, subsets: bool = False
 ) -> Figure:
-    """A row for each concept: its nearest patches (Figs. 6, 11 and 12), and where it fires.
+    """A row for each concept: where it fires, and its nearest patches (Figs. 6, 11 and 12), pale if it does not.
 
     By default they are eight varied concepts of the object. Each is named with the part that it detects best, or
     with `subsets`, with its best subset of parts.
     """
     concepts = _chosen(atlas, concepts, 8)
     patches = min(patches, len(atlas.portraits[0].patches))
+    threshold = float(atlas.curve.threshold())
     figure, rows = _grid(len(concepts), [1] * patches + [1.5], 0.9)
     for concept, row in zip(concepts, rows, strict=True):
-        for axes, patch in zip(row[:-1], atlas.portraits[concept].patches, strict=False):
-            axes.imshow(patch)
+        portrait = atlas.portraits[concept]
+        for axes, patch, score in zip(row[:-1], portrait.patches, portrait.scores, strict=False):
+            axes.imshow(patch, alpha=1 if -score < threshold else 0.4)
         row[-1].imshow(atlas.places[concept], cmap=colors.HEAT, vmin=0, interpolation="bilinear")
         row[0].set_ylabel(
             _label(atlas, concept, subsets), rotation=0, ha="right", va="center", fontsize=9, parse_math=False

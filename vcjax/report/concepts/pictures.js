@@ -10,6 +10,10 @@ export function tile(sheet, columns, index, properties = {}) {
   return make("span", { className: "tile", ...properties }, make("img", { src: sheet, alt: "", style }));
 }
 
+/** One of a concept's nearest patches, which is pale if the concept does not fire on it. */
+export const patch = (concept, index, properties = {}) =>
+  tile(concept.patches, 3, index, { className: index < concept.firing ? "tile" : "tile far", ...properties });
+
 export function paintPlaces(canvas, concept) {
   const [rows, columns] = atlas.grid;
   const image = new ImageData(columns, rows);

@@ -58,6 +58,7 @@ def add_review(
     contents = {
         "parts": list(numbers),
         "kinds": records.KINDS,
+        "bands": records.BANDS,
         "photos": [records.describe(photo, numbers, threshold) for photo in photos],
         "patches": {} if patches is None else _patches(photos, patches),
     }
@@ -66,7 +67,6 @@ def add_review(
         _TEMPLATES.get_template("review.html").render(
             root=root,
             contents=contents,
-            numbers=numbers,
             photos=photos,
             threshold=round(100 * threshold),
             lowest=round(100 * lowest),

@@ -2,21 +2,15 @@
 import { folded } from "../static/dom.js";
 import { KINDS } from "./records.js";
 
-const BANDS = {
-  "": () => true,
-  visible: (hidden) => hidden >= 0 && hidden <= 20,
-  partly: (hidden) => hidden > 20 && hidden < 70,
-  mostly: (hidden) => hidden >= 70,
-  unknown: (hidden) => hidden < 0,
-};
-
 export class Filter {
-  constructor({ part, kind, hidden, file, order, score }) {
-    Object.assign(this, { part: part ? Number(part) : null, kind, band: BANDS[hidden], file: folded(file), order, threshold: Number(score) });
+  constructor({ part, kind, hidden, file, order, score }, parts) {
+    Object.assign(this, { part: part ? parts.indexOf(part) : null, kind, band: hidden, file: folded(file), order, threshold: Number(score) });
   }
 
   /** The kind of error is left out of this, since precision and recall need all kinds. */
-  covers = (mark) => (this.part === null || mark.part === this.part) && this.band(mark.hidden);
+  covers = (mark) => (this.part === null || mark.part === this.part) && this.#isInBand(mark);
+
+  #isInBand = ({ band, unfamiliar }) => !this.band || (this.band === "unfamiliar" ? Boolean(unfamiliar) : band === this.band);
 
   /** Whether a mark stands at the threshold: a detection that reaches it, or a label that none of those found. */
   stands = (mark) => (mark.isLabel ? mark.score < this.threshold : mark.score >= this.threshold);
@@ -46,7 +40,7 @@ export class Filter {
         if (error) own.errors++;
         if (error && !mark.isLabel) own.surest = Math.max(own.surest, mark.score);
       }
-      if (own.shown || (this.part === null && !this.kind && this.band === BANDS[""])) listed.push(own);
+      if (own.shown || (this.part === null && !this.kind && !this.band)) listed.push(own);
     }
     return { photos: listed.sort(ORDERS[this.order]).map(({ photo }) => photo), counts, curve: curveOf(right, wrong, labels) };
   }

@@ -1,8 +1,7 @@
 // Why a mark has its verdict, and why the model made a detection.
 import { count, make, named, percent } from "../static/dom.js";
-import { decimal, detailsOf, KINDS, pointOf } from "./records.js";
+import { decimal, detailsOf, pointOf } from "./records.js";
 import { wordsOf } from "./tags.js";
-import { chip } from "./tally.js";
 
 const CONCEPTS_SHOWN = 4;
 
@@ -30,7 +29,8 @@ function facts(photo, mark) {
   const [point, truth, object] = [pointOf(mark), mark.label && pointOf(mark.label), photo.objects[mark.object]];
   const words = [];
   if (point && truth) words.push(`Its point is ${((Math.hypot(point[0] - truth[0], point[1] - truth[1]) * photo.width) / photo.size[0]).toFixed(1)} pixels from the label's. `);
-  if (mark.guess >= 0) words.push(`The model takes ${mark.guess}% of it to be hidden. `);
+  if (mark.unfamiliar) words.push("The photo is unlike the training photos, so the model cannot tell how much is hidden. ");
+  else if (mark.guess >= 0) words.push(`The model takes ${mark.guess}% of it to be hidden. `);
   const label = mark.isLabel ? mark : mark.label?.part === mark.part ? mark.label : null;
   if (label?.known >= 0) words.push(`The labels say that ${label.known}% is hidden. `);
   if (object) words.push("It is a part of ", named(object[0]), ` ${mark.object + 1}.`);
@@ -59,7 +59,6 @@ function evidence(photo, mark, patches) {
 
 export function reason(photo, mark, { parts, patches }) {
   return [
-    make("h4", {}, chip(mark.kind, KINDS[mark.kind].name), " ", ...wordsOf(mark, parts)),
     make("p", {}, ...(mark.kind === "missed" ? miss(photo, mark, parts) : verdict(mark, parts)), " ", ...facts(photo, mark)),
     ...(mark.isLabel ? [] : evidence(photo, mark, patches)),
   ];

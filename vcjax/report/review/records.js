@@ -11,26 +11,25 @@ export const KINDS = {
 
 export const decimal = (hundredths) => (hundredths / 100).toFixed(2);
 
+/** The address names a photo by its `key`, since its place in the list changes when its labels are corrected. */
 export function read(root) {
-  const { parts, kinds, photos, patches } = JSON.parse(root.querySelector("[data-name=contents]").textContent);
-  return { parts, patches, photos: photos.map((photo, index) => readPhoto(photo, index, `${root.id}-${index}`, kinds)) };
+  const { parts, photos, patches, ...names } = JSON.parse(root.querySelector("[data-name=contents]").textContent);
+  const keyed = new Map();
+  photos.forEach((photo, index) => {
+    const key = keyed.has(photo.name) ? `${photo.name} ${index}` : photo.name;
+    keyed.set(key, { ...photo, ...readMarks(photo, names), key, id: `${root.id}-${index}` });
+  });
+  return { parts, patches, keyed, photos: [...keyed.values()] };
 }
 
-function readPhoto(photo, index, id, kinds) {
+function readMarks(photo, { kinds, bands }) {
   // A label's `score` is that of the detection that found it. It is missed at any higher threshold.
-  const labels = photo.labels.map(([part, scored, hidden, ...place], at) =>
-    ({ isLabel: true, at, part, kind: scored ? "missed" : "unscored", score: -1, known: hidden, hidden, place }));
-  const found = photo.found.map(([part, score, kind, label, overlap, guess, object, ...place], at) =>
-    ({ at, part, score, kind: kinds[kind], label: labels[label], overlap, guess, hidden: guess, object, place }));
-  for (const mark of found) {
-    if (mark.kind === "right") Object.assign(mark.label, { score: mark.score, hidden: mark.label.hidden < 0 ? mark.guess : mark.label.hidden });
-  }
-  for (const mark of found) {
-    if (mark.label?.part !== mark.part) continue;
-    if (mark.label.hidden < 0) mark.label.hidden = mark.guess;
-    mark.hidden = mark.label.hidden;
-  }
-  return { ...photo, index, id, labels, found, marks: [...found, ...labels] };
+  const labels = photo.labels.map(([part, scored, known, band, unfamiliar, ...place], at) =>
+    ({ isLabel: true, at, part, kind: scored ? "missed" : "unscored", score: -1, known, band: bands[band], unfamiliar, place }));
+  const found = photo.found.map(([part, score, kind, label, overlap, guess, object, band, unfamiliar, ...place], at) =>
+    ({ at, part, score, kind: kinds[kind], label: labels[label], overlap, guess, object, band: bands[band], unfamiliar, place }));
+  for (const mark of found) if (mark.kind === "right") mark.label.score = mark.score;
+  return { labels, found, marks: [...found, ...labels] };
 }
 
 export const keyOf = (mark) => `${mark.isLabel ? "l" : "d"}${mark.at}`;

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from vcjax.data import Photo
 from vcjax.geometry import boxes as box_ops
+from vcjax.report.review import occlusion
 from vcjax.report.review.verdicts import Judged, Kind, scored_labels
 
-KINDS = list(Kind)
+KINDS, BANDS = list(Kind), list(occlusion.Band)
 _LONGEST_SIDE = 2000  # Places are whole numbers, in a frame of this size.
 
 
@@ -40,13 +41,17 @@ def describe(judged: Judged, numbers: Mapping[str, int], threshold: float) -> di
         return rows
 
     points = [box_ops.centers(np.array(label.box)) if label.point else None for label in example.parts]
-    labels = zip(example.parts, scored_labels(example), framed([x.box for x in example.parts], points), strict=True)
-    verdicts = zip(judged.verdicts, framed([d.box for d in found], [d.point for d in found]), strict=True)
+    label_places = framed([x.box for x in example.parts], points)
+    of_labels, of_found = ([(BANDS.index(x.band), int(x.unfamiliar)) for x in xs] for xs in occlusion.of_marks(judged))
+    labels = zip(example.parts, scored_labels(example), of_labels, label_places, strict=True)
+    verdicts = zip(judged.verdicts, of_found, framed([d.box for d in found], [d.point for d in found]), strict=True)
     return {
         "name": photo.name,
         "size": places(photo, (photo.width, photo.height)),
         "width": photo.width,
-        "labels": [[numbers[x.name], int(scored), _percent(x.hidden), *place] for x, scored, place in labels],
+        "labels": [
+            [numbers[x.name], int(scored), _percent(x.hidden), *band, *place] for x, scored, band, place in labels
+        ],
         "found": [
             [
                 numbers[verdict.detection.part],
@@ -56,9 +61,10 @@ def describe(judged: Judged, numbers: Mapping[str, int], threshold: float) -> di
                 math.floor(100 * verdict.overlap),
                 _percent(verdict.detection.occlusion),
                 object_numbers.get(verdict.detection.object_id, -1),
+                *band,
                 *place,
             ]
-            for verdict, place in verdicts
+            for verdict, band, place in verdicts
         ],
         "objects": [[name, *framed([box])[0]] for name, box in objects.values()],
         "labelledObjects": [[x.name, *framed([x.box])[0]] for x in example.objects],

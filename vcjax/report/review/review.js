@@ -19,14 +19,16 @@ export default function start(root) {
   const contents = read(root);
   const score = root.querySelector("[name=score]").defaultValue;
   const defaults = { part: "", kind: "", hidden: "", file: "", order: "errors", score, page: "0", photo: "", mark: "", zoom: "" };
-  const memory = new Memory(root, defaults, render, { page: 0 });
+  // The stage keeps its name when its labels are corrected, and the root's id does not.
+  const stage = root.closest("[id^=stage-]").id.replace("stage-", "");
+  const memory = new Memory(root, stage, defaults, render, { page: 0 });
   const viewer = new Viewer(find("viewer"), contents, (...change) => memory.set(...change));
   let filter, listed, page;
 
   function render(state, before) {
     const filtered = FILTERS.some((name) => state[name] !== before[name]);
     if (filtered) {
-      filter = new Filter(state);
+      filter = new Filter(state, contents.parts);
       const { photos, counts, curve } = filter.apply(contents.photos);
       listed = photos;
       for (const output of all("score")) output.value = `${decimal(filter.threshold)}${state.score === score ? ", the model's own" : ""}`;
@@ -35,7 +37,7 @@ export default function start(root) {
       find("curve").replaceChildren(plot(curve, filter.threshold));
     }
     if (filtered || state.page !== before.page) showPage(Math.floor(Number(state.page)) || 0);
-    viewer.show(contents.photos[state.photo], { listed, filter, ...state });
+    viewer.show(contents.keyed.get(state.photo), { listed, filter, ...state });
   }
 
   function showPage(wanted) {
@@ -57,18 +59,23 @@ export default function start(root) {
     for (const { kind } of marks) counts[kind] = (counts[kind] ?? 0) + 1;
     const remark = make("span", { className: "soft" }, detailsOf(photo) ? "" : " (picture left out)");
     const caption = make("span", { className: "caption" }, make("span", { className: "name" }, named(photo.name), remark), ...chips(counts));
+    const surest = marks.find((mark) => !mark.isLabel && KINDS[mark.kind].error);
+    if (surest && filter.order === "surest") caption.append(make("span", { className: "soft" }, `score ${decimal(surest.score)}`));
     const picture = scene(photo, marks, { width: widthIn(CARD, photo), signs: true });
-    return make("button", { className: "card", onclick: () => memory.set({ photo: photo.index }) }, picture, caption);
+    return make("button", { className: "card", onclick: () => memory.set({ photo: photo.key }) }, picture, caption);
   }
 
-  for (const link of root.querySelectorAll(".link, .featured .card")) {
+  for (const link of root.querySelectorAll(".link")) {
     link.onclick = () => {
       memory.set({ ...defaults, ...link.dataset });
-      if (!link.dataset.photo) find("reset").parentNode.scrollIntoView();
+      find("reset").parentNode.scrollIntoView();
     };
-    const photo = contents.photos[link.dataset.photo];
-    const selected = photo?.found.find((mark) => keyOf(mark) === link.dataset.mark);
-    if (selected) link.prepend(scene(photo, [selected], { width: widthIn([420, 315], photo), selected, signs: true }));
+  }
+  for (const card of root.querySelectorAll(".featured .card")) {
+    const photo = contents.photos[card.dataset.photo];
+    const selected = photo.found[card.dataset.found];
+    card.onclick = () => memory.set({ ...defaults, photo: photo.key, mark: keyOf(selected) });
+    card.prepend(scene(photo, [selected], { width: widthIn([420, 315], photo), selected, signs: true }));
   }
   for (const button of all("pager").flatMap((pager) => [...pager.querySelectorAll("button")])) {
     button.onclick = () => {
@@ -81,5 +88,5 @@ export default function start(root) {
   for (const term of root.querySelectorAll("[data-sign]")) term.prepend(`${KINDS[term.dataset.sign].sign} `);
   const lacking = contents.photos.filter((photo) => !document.getElementById(photo.id)).length;
   if (lacking) find("left-out").append(`There was no room for the pictures and masks of ${lacking.toLocaleString("en")} of the best photos; their boxes are here.`);
-  memory.start();
+  memory.recall();
 }

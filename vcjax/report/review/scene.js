@@ -21,8 +21,11 @@ function shape(photo, mark, kind, unit) {
   return svg("g", { class: classes, "data-mark": keyOf(mark) }, ...figure, target);
 }
 
+/** It stands beside its mark, which on a card may be no larger than it: above a detection, and below a label. */
 function sign(photo, mark, unit) {
-  const [x, y] = pointOf(mark)?.map((value, axis) => value + [6, -18][axis] * unit) ?? [mark.place[0], mark.place[mark.isLabel ? 3 : 1] - (mark.isLabel ? 14 * unit : 0)];
+  const [x0, y0, , y1] = mark.place;
+  const corner = pointOf(mark)?.map((value, axis) => value + [6, -18][axis] * unit) ?? [x0, mark.isLabel ? y1 : y0 - 14 * unit];
+  const [x, y] = corner.map((value, axis) => Math.max(Math.min(value, photo.size[axis] - 14 * unit), 0));
   return svg("g", { class: `sign ${mark.kind}`, transform: `translate(${x} ${y}) scale(${unit})` },
     svg("rect", { width: 14, height: 14 }), svg("text", { x: 7, y: 11.5 }, KINDS[mark.kind].sign));
 }

@@ -4,12 +4,13 @@ import { leader, place } from "./placing.js";
 import { boxOf, decimal, keyOf, pointOf } from "./records.js";
 import { chip } from "./tally.js";
 
-const MOST_COVERED = 0.16; // Of the photo. Past it, a tag has only the number that its mark has in the list.
-
 export const wordsOf = (mark, parts) => [named(parts[mark.part]), mark.isLabel ? "" : ` ${decimal(mark.score)}`];
 
-/** Adds a tag for each of the `marks` that is in `view` to a frame, which is on the page. */
-export function addTags(frame, view, marks, { parts, objects, selected }) {
+/**
+ * Adds a tag for each of the `marks` that is in `view` to a frame, which is on the page.
+ * If words leave some without a place, each has only the number of its row in the list.
+ */
+export function addTags(frame, view, marks, { parts, labels, objects, selected }) {
   const bounds = [frame.clientWidth, frame.clientHeight];
   const onScreen = (box) => box.map((value, i) => ((value - view[i % 2]) * bounds[0]) / (view[2] - view[0]));
   const outline = (mark) => (pointOf(mark) ? onScreen([...pointOf(mark), ...pointOf(mark)]).map((value, i) => value + (i < 2 ? -7 : 7)) : onScreen(boxOf(mark)));
@@ -18,19 +19,21 @@ export function addTags(frame, view, marks, { parts, objects, selected }) {
   const tags = marks.map((mark, index) => {
     const element = chip(mark.kind, ...wordsOf(mark, parts));
     element.dataset.mark = keyOf(mark);
-    return { mark, number: index + 1, element, box: outline(mark), keepClear: Boolean(pointOf(mark)) };
+    return { mark, number: index + 1, element, box: outline(mark) };
   }).filter((tag) => inView(tag) && (!selected || tag.mark === selected));
   for (const [number, [name, ...box]] of objects) {
     tags.push({ element: make("span", { className: "chip object" }, named(name), ` ${number + 1}`), box: onScreen(box) });
   }
-  const measure = () => tags.map((tag) => (tag.size = [tag.element.offsetWidth + 1, tag.element.offsetHeight]));
   frame.append(...tags.map(({ element }) => element));
-  if (!selected && measure().reduce((sum, [width, height]) => sum + width * height, 0) > MOST_COVERED * bounds[0] * bounds[1]) {
+  const clear = [...new Set([...marks, ...labels])].map(outline);
+  const arrange = () => place(tags.map(({ box, element }) => ({ box, size: [element.offsetWidth + 1, element.offsetHeight] })), bounds, clear);
+  let rectangles = arrange();
+  if (tags.some(({ mark }, index) => mark && !rectangles[index])) {
     for (const { mark, number, element } of tags) if (mark) element.replaceChildren(element.firstChild, `${number}`);
+    rectangles = arrange();
   }
-  measure();
 
-  const leaders = place(tags, bounds).map((rectangle, index) => {
+  const leaders = rectangles.map((rectangle, index) => {
     const { element, box } = tags[index];
     if (!rectangle) return element.remove();
     Object.assign(element.style, { left: `${rectangle[0]}px`, top: `${rectangle[1]}px` });

@@ -17,7 +17,7 @@ export class Viewer {
     const turn = (step) => {
       const { photo, listed } = this.#shown;
       const next = listed[listed.indexOf(photo) + step];
-      if (next) change({ photo: next.index, mark: "", zoom: "" }, { step: false });
+      if (next) change({ photo: next.key, mark: "", zoom: "" }, { step: false });
     };
     this.find("before").onclick = () => turn(-1);
     this.find("after").onclick = () => turn(1);
@@ -30,6 +30,7 @@ export class Viewer {
     });
     for (const name of ["stage", "marks"]) {
       this.find(name).onclick = ({ target }) => {
+        if (target.closest("[data-name=reason]")) return;
         const key = target.closest("[data-mark]")?.dataset.mark;
         const { selected, marks } = this.#shown;
         // A label that was found stands for the detection that it was compared with.
@@ -45,39 +46,48 @@ export class Viewer {
     if (!photo) return this.dialog.close();
     const marks = photo.marks.filter((own) => filter.shows(own)).sort((a, b) => rank(a) - rank(b));
     const selected = marks.find((own) => keyOf(own) === mark);
+    const isNew = photo !== this.#shown?.photo || selected !== this.#shown.selected || !this.dialog.open;
     this.#shown = { photo, listed, marks, selected, zoom: Boolean(zoom && selected) };
     const place = listed.indexOf(photo);
     this.find("title").replaceChildren(named(photo.name), make("span", { className: "soft" }, place < 0 ? "" : ` ${place + 1} of ${listed.length}`));
     this.find("before").ariaDisabled = place < 1;
     this.find("after").ariaDisabled = place === listed.length - 1;
     Object.assign(this.find("zoom"), { disabled: !selected, ariaPressed: this.#shown.zoom });
-    this.find("reason").replaceChildren(...(selected ? reason(photo, selected, this.contents) : [this.#hint(photo, marks, filter)]));
-    this.#list(marks, selected);
+    this.find("hint").textContent = this.#hint(photo, marks, filter);
+    const opened = this.#list(photo, marks, selected);
     this.dialog.style.setProperty("--aspect", photo.size[0] / photo.size[1]);
     if (!this.dialog.open) this.dialog.showModal();
     this.#draw();
+    // A reason opens under its row, and both come into view. Where they cannot, the row comes first.
+    if (isNew) for (const element of opened.toReversed()) element.scrollIntoView({ block: "nearest" });
   }
 
   #hint(photo, marks, filter) {
     const hidden = photo.marks.filter(filter.stands).length - marks.length;
     const words = [
-      marks.length ? "Click a mark, or its row, to see why." : "Nothing is marked.",
+      marks.length ? "Choose a mark, or its row, to see why." : "Nothing is marked.",
       hidden ? `The filters hide ${hidden} more.` : "",
       detailsOf(photo) ? "" : "This photo's picture was left out, to keep the page small.",
     ];
-    return make("p", { className: "soft" }, words.join(" "));
+    return words.join(" ");
   }
 
-  #list(marks, selected) {
+  /** Returns the selected mark's row and its reason. */
+  #list(photo, marks, selected) {
     const focused = this.find("marks").contains(document.activeElement) && document.activeElement.dataset.mark;
     const rows = marks.map((mark, index) => {
       const words = make("span", {}, ...wordsOf(mark, this.contents.parts));
-      const row = make("button", { ariaPressed: mark === selected }, chip(mark.kind, `${index + 1}`), words, make("span", { className: "soft" }, KINDS[mark.kind].name));
+      const row = make("button", { ariaExpanded: mark === selected }, chip(mark.kind, `${index + 1}`), words, make("span", { className: "soft" }, KINDS[mark.kind].name));
       row.dataset.mark = keyOf(mark);
       return row;
     });
     this.find("marks").replaceChildren(...rows);
     if (focused) (rows.find((row) => row.dataset.mark === focused) ?? this.find("close")).focus({ preventScroll: true });
+    if (!selected) return [];
+    const [row, said] = [rows[marks.indexOf(selected)], make("div", {}, ...reason(photo, selected, this.contents))];
+    said.dataset.name = "reason";
+    row.after(said);
+    return [row, said];
   }
 
   #draw() {
@@ -91,6 +101,6 @@ export class Viewer {
     stage.replaceChildren(frame);
     const owners = new Set((selected ? [selected] : marks).map((mark) => mark.object));
     const objects = zoom ? [] : [...photo.objects.entries()].filter(([number]) => owners.has(number));
-    addTags(frame, view, marks, { parts: this.contents.parts, objects, selected });
+    addTags(frame, view, marks, { parts: this.contents.parts, labels: photo.labels, objects, selected });
   }
 }
