@@ -72,7 +72,7 @@ def test_the_threshold_and_the_filters_change_the_marks_precision_and_recall(rea
     assert (rates(), reader.texts(".cards .sign")) == ("Precision 50.0% Recall 100.0%", ["✗", "✓"])
     reader.find("[data-name=reset]").click()
     reader.choose("hidden", "70% or more")
-    assert (rates(), reader.texts(".cards .sign")) == ("Precision 50.0% Recall 100.0%", ["✓", "="])
+    assert (rates(), reader.texts(".cards .sign")) == ("Precision 50.0% Recall 100.0%", ["=", "✓"])
     reader.browser.back()
     wait_until(reader.browser, lambda: len(reader.texts(".cards .name")) == 24)
     reader.choose("kind", "missed")
@@ -136,11 +136,17 @@ def test_on_a_phone_tags_leave_the_parts_in_view_and_a_tap_shows_the_reason(read
     def area(a, b):
         return max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
 
+    def most_hidden(frame, tag):
+        tags = reader.corners(f"{frame} {tag}")
+        return max(
+            sum(area(tag, part) for tag in tags) / area(part, part) for part in reader.corners(f"{frame} .target")
+        )
+
     with phone(reader.browser):
-        tap(reader.browser, reader.find(".cards .card:nth-child(2)"))
-        tags, parts = reader.corners(".stage .chip"), reader.corners(".stage .target")
-        assert reader.texts(".stage .chip")[0] == "? 1"
-        assert max(sum(area(tag, part) for tag in tags) / area(part, part) for part in parts) < 0.1
+        crowded = ".cards .card:nth-child(2)"
+        assert most_hidden(crowded, ".sign rect") < 0.1 and reader.texts(f"{crowded} .sign")[0] == "?"
+        tap(reader.browser, reader.find(crowded))
+        assert most_hidden(".stage", ".chip") < 0.1 and reader.texts(".stage .chip")[0] == "? 1"
         for selector, words in ((".marks button:last-of-type", "is right"), (".stage .missed .target", "is missed")):
             tap(reader.browser, reader.find(selector))
             ((_, top, _, bottom),) = reader.corners("dialog aside")

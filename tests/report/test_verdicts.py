@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import numpy as np
@@ -71,6 +72,9 @@ def test_the_summary_counts_errors_and_features_a_wrong_detection_beside_a_right
     said = summary.summarise(photos, {WHEEL: 80, DOOR: 50, EYE: 100}, THRESHOLD)
     assert (said.weakest, said.errors[0], said.nearly_found) == ([(DOOR, 50)], ("missed", 3), 2)
     assert summary.featured(photos) == [(1, 1), (1, 0)]
+    photo, (right, *_) = cases.worst()
+    voteless = dataclasses.replace(right, explanation=dataclasses.replace(right.explanation, support=()))
+    assert summary.featured([judge(photo, [voteless])]) == []
 
 
 def test_recall_by_occlusion_trusts_the_label_and_then_only_a_familiar_estimate():

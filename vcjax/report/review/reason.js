@@ -49,7 +49,7 @@ function evidence(photo, mark, patches) {
   const figures = strongest.map(([concept, share]) =>
     make("figure", {}, make("img", { src: patches[concept], alt: "" }), make("figcaption", {}, `concept ${concept}: ${percent(share)} of the vote`)));
   const words = [
-    `The strongest votes came from ${count(why.support.length, "green square")}.`,
+    why.support.length ? `The strongest votes came from ${count(why.support.length, "green square")}.` : "No single cell stands out as its evidence.",
     why.off.length ? "Crosses were switched off, so they count neither for nor against it." : "",
     "A red tint is what the model takes for an occluder.",
     figures.length ? "A concept is a look that it learned; these are training patches of those that voted most." : "",

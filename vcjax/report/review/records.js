@@ -32,6 +32,7 @@ function readMarks(photo, { kinds, bands }) {
   return { labels, found, marks: [...found, ...labels] };
 }
 
+export const rank = (mark) => (KINDS[mark.kind].error ? 0 : mark.kind === "right" ? 1 : 2);
 export const keyOf = (mark) => `${mark.isLabel ? "l" : "d"}${mark.at}`;
 export const boxOf = (mark) => mark.place.slice(0, 4);
 export const pointOf = (mark) => (mark.place.length > 4 ? mark.place.slice(4) : null);

@@ -1,6 +1,7 @@
 // A photo with its marks, as SVG in the frame of records.py.
 import { bytes, make, svg } from "../static/dom.js";
-import { boxOf, detailsOf, keyOf, KINDS, pointOf } from "./records.js";
+import { leader, place } from "./placing.js";
+import { boxOf, detailsOf, keyOf, KINDS, pointOf, rank } from "./records.js";
 
 const corners = ([x, y, x1, y1]) => ({ x, y, width: x1 - x, height: y1 - y });
 const middle = ([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2];
@@ -21,13 +22,24 @@ function shape(photo, mark, kind, unit) {
   return svg("g", { class: classes, "data-mark": keyOf(mark) }, ...figure, target);
 }
 
-/** It stands beside its mark, which on a card may be no larger than it: above a detection, and below a label. */
-function sign(photo, mark, unit) {
-  const [x0, y0, , y1] = mark.place;
-  const corner = pointOf(mark)?.map((value, axis) => value + [6, -18][axis] * unit) ?? [x0, mark.isLabel ? y1 : y0 - 14 * unit];
-  const [x, y] = corner.map((value, axis) => Math.max(Math.min(value, photo.size[axis] - 14 * unit), 0));
-  return svg("g", { class: `sign ${mark.kind}`, transform: `translate(${x} ${y}) scale(${unit})` },
-    svg("rect", { width: 14, height: 14 }), svg("text", { x: 7, y: 11.5 }, KINDS[mark.kind].sign));
+/** A mark's box in pixels of the screen, from the corner of a `view` in which one of those is a `unit`. */
+export function outline(mark, view, unit) {
+  const point = pointOf(mark);
+  const box = (point ? [...point, ...point] : boxOf(mark)).map((value, i) => (value - view[i % 2]) / unit);
+  return point ? box.map((value, i) => value + (i < 2 ? -7 : 7)) : box;
+}
+
+/** On a card there may be no room for all, so those of errors are placed first. */
+function signsOf(photo, marks, unit) {
+  const onScreen = (mark) => outline(mark, [0, 0], unit);
+  const signs = marks.toSorted((a, b) => rank(a) - rank(b)).map((mark) => ({ kind: mark.kind, box: onScreen(mark), size: [14, 14] }));
+  const rectangles = place(signs, photo.size.map((side) => side / unit), [...new Set([...marks, ...photo.labels])].map(onScreen));
+  return signs.flatMap(({ kind, box }, index) => {
+    if (!rectangles[index]) return [];
+    const [x, y] = rectangles[index];
+    return svg("g", { class: `sign ${kind}`, transform: `scale(${unit})` },
+      svg("path", { d: `M${leader(rectangles[index], box).join("L")}` }), svg("rect", corners(rectangles[index])), svg("text", { x: x + 7, y: y + 11.5 }, KINDS[kind].sign));
+  });
 }
 
 function brackets([name, x0, y0, x1, y1], kind) {
@@ -83,7 +95,7 @@ export function scene(photo, marks, { width, view = [0, 0, ...photo.size], selec
     spokes ? svg("g", { class: "object detection spokes" }, ...lined("path", { d: spokes })) : "",
     ...(selected ? evidence(photo, selected) : []),
     ...shapes,
-    ...(signs ? marks.map((mark) => sign(photo, mark, unit)) : []),
+    ...(signs ? signsOf(photo, marks, unit) : []),
   );
 }
 

@@ -86,7 +86,7 @@ def featured(photos: Sequence[Judged]) -> list[tuple[int, int]]:
         (index, place): verdict
         for index, photo in enumerate(photos)
         for place, verdict in enumerate(photo.verdicts)
-        if verdict.detection.explanation
+        if verdict.detection.explanation and verdict.detection.explanation.support
     }
     right = [key for key, verdict in explained.items() if verdict.kind is Kind.RIGHT]
     right.sort(key=lambda key: (round(explained[key].detection.occlusion or 0, 1), -explained[key].detection.score))

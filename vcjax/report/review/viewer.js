@@ -1,12 +1,10 @@
 // One photo, enlarged, with the list of its marks and the reason for the selected one.
 import { make, named } from "../static/dom.js";
 import { reason } from "./reason.js";
-import { detailsOf, keyOf, KINDS } from "./records.js";
+import { detailsOf, keyOf, KINDS, rank } from "./records.js";
 import { around, scene } from "./scene.js";
 import { addTags, wordsOf } from "./tags.js";
 import { chip } from "./tally.js";
-
-const rank = (mark) => (KINDS[mark.kind].error ? 0 : mark.kind === "right" ? 1 : 2);
 
 export class Viewer {
   #shown = null;
@@ -46,7 +44,8 @@ export class Viewer {
     if (!photo) return this.dialog.close();
     const marks = photo.marks.filter((own) => filter.shows(own)).sort((a, b) => rank(a) - rank(b));
     const selected = marks.find((own) => keyOf(own) === mark);
-    const isNew = photo !== this.#shown?.photo || selected !== this.#shown.selected || !this.dialog.open;
+    const isOther = photo !== this.#shown?.photo || !this.dialog.open;
+    const isNew = isOther || selected !== this.#shown.selected;
     this.#shown = { photo, listed, marks, selected, zoom: Boolean(zoom && selected) };
     const place = listed.indexOf(photo);
     this.find("title").replaceChildren(named(photo.name), make("span", { className: "soft" }, place < 0 ? "" : ` ${place + 1} of ${listed.length}`));
@@ -58,6 +57,7 @@ export class Viewer {
     this.dialog.style.setProperty("--aspect", photo.size[0] / photo.size[1]);
     if (!this.dialog.open) this.dialog.showModal();
     this.#draw();
+    if (isOther) this.dialog.querySelector("aside").scrollTop = 0;
     // A reason opens under its row, and both come into view. Where they cannot, the row comes first.
     if (isNew) for (const element of opened.toReversed()) element.scrollIntoView({ block: "nearest" });
   }
