@@ -90,7 +90,10 @@ def mine(
     capacity: int = 48,
     weights: Weights = DEFAULT_WEIGHTS,
 ) -> Template:
-    """Grows a branch from the best candidates of each layer (Eq. 8): as many as `fit_count` says, up to `capacity`."""
+    """Grows a branch from the best candidates of each layer (Eq. 8): as many as `fit_count` says, up to `capacity`.
+
+    `grad` holds that choice fixed, so it reaches only the positions in `stats`, and is zero by any score.
+    """
     box = stats.boxes / stats.count
     layers: list[Patterns] = []
     for candidates, prior in zip(stats.layers[::-1], unannotated[::-1], strict=True):

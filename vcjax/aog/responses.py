@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int8
 
+from vcjax import gradients
 from vcjax.arrays import AnyArray
 from vcjax.geometry import Lattice
 
@@ -48,7 +49,10 @@ def collect_moments(features: Float[Array, "n rows columns channels"]) -> Moment
 def normalize(
     features: Float[Array, "*objects rows columns channels"], moments: Moments, lattice: Lattice
 ) -> Responses:
-    """Standardises one layer's features, as they are before ReLU, per channel and position."""
+    """Standardises one layer's features, as they are before ReLU, per channel and position.
+
+    It rounds them to bytes, so `grad` by the features or the moments raises, here and in any parse of them.
+    """
 
     def shrunk_mean(total: Array) -> Array:
         return (total + _PRIOR_PHOTOS * total.mean((0, 1)) / moments.count) / (moments.count + _PRIOR_PHOTOS)
@@ -56,6 +60,7 @@ def normalize(
     mean = shrunk_mean(moments.total)
     variance = jnp.maximum(shrunk_mean(moments.squares) - mean**2, 1e-12)
     steps = (features.astype(jnp.float32) - mean) * jax.lax.rsqrt(variance) / STEP
+    steps = gradients.refused(steps, "The And-Or graph rounds its features to bytes")
     codes = jnp.where(features > 0, jnp.round(steps).clip(-127, 127), _SILENT).astype(jnp.int8)
     return Responses(jnp.moveaxis(codes, -1, -3), lattice)
 

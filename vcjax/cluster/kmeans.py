@@ -6,6 +6,7 @@
 ([[0.0, 1.0], [9.0, 1.0]], 4.0)
 """
 
+import dataclasses
 import functools
 
 import jax
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array
 
+from vcjax import gradients
 from vcjax.cluster import lloyd, minibatch, points, seeding, swap
 from vcjax.cluster.lloyd import Clustering, Stats, assign, collect_stats, update
 from vcjax.cluster.points import Centers, Points, Weights
@@ -36,17 +38,14 @@ def _sample_size(k: int, dim: int) -> int:
     return max(_cheap_rows(k, dim), 20 * k)
 
 
-def _prepared(x: ArrayLike, weights: ArrayLike | None, spherical: bool) -> tuple[Points, Weights]:
-    x, weights = jax.lax.stop_gradient(points.checked(x, weights))
-    return (points.normalize(x), points.directions(x, weights)[1]) if spherical else (x, weights)
-
-
 @points.refusing_wide_integers
 @functools.partial(jax.jit, static_argnames=("k", "spherical"))
 @on_any_mesh
 def init(key: Array, x: ArrayLike, k: int, *, weights: ArrayLike | None = None, spherical: bool = False) -> Centers:
-    """Greedy k-means++ seeds, from a sample if there are many points."""
-    x, weights = _prepared(x, weights, spherical)
+    """Greedy k-means++ seeds, from a sample if there are many points. `grad` flows to the rows that they are."""
+    x, weights = points.checked(x, weights)
+    weights = gradients.refused(weights, "`kmeans.init` only draws rows by their weights")
+    x, weights = points.directions(x, weights) if spherical else (x, weights)
     k = points.checked_k(k, x)
     sample_key, key = jax.random.split(key)
     return seeding.seeds(key, *seeding.sample(sample_key, x, weights, _sample_size(k, x.shape[1])), k)
@@ -91,7 +90,7 @@ def fit(
     """Clusters the rows of `x`: k-means++ seeds, Lloyd's algorithm, and swaps of centres to leave its local minima.
 
     A large problem does that on a sample, carries on with small batches, and ends with Lloyd's algorithm on all rows.
-    It runs under `jit`, `vmap` and `grad`. To `grad` the result is a constant; `assign` has gradients.
+    It runs under `jit`, `vmap` and `grad`, which holds the labels fixed, and takes each centre for its points' mean.
 
     Args:
         key: A PRNG key.
@@ -104,7 +103,24 @@ def fit(
         tolerance: A run stops when moving the centres would save less than this share of the inertia. By default
             1e-5, or 5e-4 for a large problem.
     """
-    x, weights = _prepared(x, weights, spherical)
+    x, weights = points.checked(x, weights)
+    found = _best_run(key, *jax.lax.stop_gradient((x, weights, tolerance)), k, spherical, restarts, max_iterations)
+    settle, floats = functools.partial(lloyd.settle, spherical=spherical), (found.centers, found.inertia, found.mass)
+    centers, inertia, mass = gradients.borrowed(settle, floats, found.centers, found.labels, x, weights)
+    return dataclasses.replace(found, centers=centers, inertia=inertia, mass=mass)
+
+
+def _best_run(
+    key: Array,
+    x: Points,
+    weights: Weights,
+    tolerance: float | None,
+    k: int,
+    spherical: bool,
+    restarts: int | None,
+    max_iterations: int,
+) -> Clustering:
+    x, weights = (points.normalize(x), points.directions(x, weights)[1]) if spherical else (x, weights)
     k = points.checked_k(k, x)
     size = _sample_size(k, x.shape[1])
     restarts = min(1 + _cheap_rows(k, x.shape[1]) // (32 * len(x)), 4) if restarts is None else restarts

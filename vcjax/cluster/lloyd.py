@@ -136,6 +136,19 @@ def update(key: Array, centers: Centers, stats: Stats, *, spherical: bool = Fals
     return points.normalize(jnp.where(jnp.any(means != 0, axis=1, keepdims=True), means, centers))
 
 
+def settle(
+    centers: Centers, labels: Labels, x: Points, weights: Weights, *, spherical: bool
+) -> tuple[Centers, Float[Array, ""], Float[Array, " k"]]:
+    """The centres, inertia and mass that these labels lead to. An empty cluster keeps its centre."""
+    x, weights = points.directions(x, weights) if spherical else (points.widened(x, weights), weights)
+    weights = jnp.where(weights > 0, weights, 0)  # Padding has no place, so its weight has no gradient either.
+    mass = points.totals(weights, labels, len(centers))
+    offsets = points.totals(weights[:, None] * (x - centers[labels]), labels, len(centers))
+    means = centers + offsets / points.nonzero(mass)[:, None]
+    means = points.normalize(means) if spherical else means
+    return means, jnp.sum(weights[:, None] * (x - means[labels]) ** 2), mass
+
+
 def blank(centers: Centers, n: int) -> Clustering:
     """Centres that have yet to meet the points: the start of a loop."""
     inertia, mass = jnp.array(jnp.inf, centers.dtype), jnp.zeros(len(centers), centers.dtype)

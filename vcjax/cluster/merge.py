@@ -42,8 +42,8 @@ class Merged:
 
 
 def _index(centers: Centers, spreads: Float[Array, " k"], sizes: Int[Array, " k"]) -> Float[Array, " k"]:
-    apart = jnp.sqrt(points.squared_distances(centers, centers))
     rivals = (sizes > 0) & ~jnp.eye(len(centers), dtype=bool)
+    apart = jnp.sqrt(jnp.where(rivals, points.squared_distances(centers, centers), 1))  # Its gradient at 0 is NaN.
     ratios = (spreads[:, None] + spreads) / apart
     return jnp.where(sizes > 0, jnp.max(ratios, axis=1, where=rivals, initial=0), jnp.nan)
 
@@ -58,7 +58,8 @@ def davies_bouldin(centers: Centers, x: ArrayLike) -> Float[Array, " k"]:
     """
     labels, squared = kmeans.assign(centers, x)
     sizes = jnp.bincount(labels, length=len(centers))
-    return _index(centers, points.totals(jnp.sqrt(squared), labels, len(centers)) / points.nonzero(sizes), sizes)
+    distances = jnp.where(squared == 0, 0, jnp.sqrt(points.nonzero(squared)))
+    return _index(centers, points.totals(distances, labels, len(centers)) / points.nonzero(sizes), sizes)
 
 
 def _cores(labels: Array, distances: Array, sizes: Array) -> tuple[Float[Array, " k"], Float[Array, " k"]]:
@@ -76,7 +77,8 @@ def _cores(labels: Array, distances: Array, sizes: Array) -> tuple[Float[Array, 
 def greedy(centers: Centers, x: ArrayLike, *, overlap: float = 0.2, small: float = 0.001) -> Merged:
     """Merges clusters as the authors' code does: the best cluster left absorbs those that overlap it, and so on.
 
-    The best cluster is the one with a low Davies-Bouldin index and many points.
+    The best cluster is the one with a low Davies-Bouldin index and many points. `grad` holds the groups and their
+    sizes fixed, so it flows to `centers`, and is zero by `x`.
 
     Args:
         centers: The clusters' centres. Each point belongs to the nearest.

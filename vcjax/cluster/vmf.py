@@ -21,6 +21,7 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax import gradients
 from vcjax.cluster import kmeans, points, sphere
 from vcjax.cluster.points import Centers, Points, Weights
 from vcjax.cluster.sharding import on_any_mesh
@@ -65,7 +66,7 @@ class Mixture:
 
     @functools.partial(jax.jit, static_argnames="n")
     def sample(self, key: Array, n: int) -> Float[Array, "n dim"]:
-        """Draws `n` unit vectors."""
+        """Draws `n` unit vectors. `grad` holds each one's component and noise fixed, so it is zero by `log_weights`."""
         component_key, key = jax.random.split(key)
         components = jax.random.categorical(component_key, self.log_weights, shape=(n,))
         means = points.normalize(self.means)
@@ -123,9 +124,12 @@ def collect_stats(mixture: Mixture, x: ArrayLike, *, weights: ArrayLike | None =
         scales = points.inverse_lengths(x)
         weights = jnp.where(scales == 0, 0, weights)
         logits = points.dots(scaled_means, x) * scales + biases[:, None]
-        best = logits.max(axis=0)
+        # The gradient of `max` is NaN where XLA computes the logits twice, and rounds the two differently.
+        best = jax.lax.stop_gradient(logits).max(axis=0)
         if hard:
-            add = functools.partial(points.totals, labels=logits.argmax(axis=0), k=len(biases))
+            labels = logits.argmax(axis=0)
+            best = gradients.borrowed(lambda logits, row: logits[row, jnp.arange(len(row))], best, logits, labels)
+            add = functools.partial(points.totals, labels=labels, k=len(biases))
             return Stats(add(weights), add((weights * scales)[:, None] * x), jnp.sum(weights * best)), None
         odds = jnp.exp(logits - best)
         total = odds.sum(axis=0)
@@ -197,9 +201,6 @@ def init(
     return from_clustering(clustering, concentration=concentration, max_concentration=max_concentration)
 
 
-@points.refusing_wide_integers
-@functools.partial(jax.jit, static_argnames=("concentration", "hard"))
-@on_any_mesh
 def refine(
     mixture: Mixture,
     x: ArrayLike,
@@ -212,7 +213,30 @@ def refine(
     tolerance: float = 1e-3,
 ) -> tuple[Mixture, Info]:
     """Runs EM from `mixture`, and says how it ended. See `fit` for the options."""
-    mixture, (x, weights) = jax.lax.stop_gradient((mixture, points.checked(x, weights)))
+    inputs, static = (mixture, x, weights, max_concentration), {"concentration": concentration, "hard": hard}
+    fitted, info = _converge(*inputs, max_iterations, tolerance, **static)
+    most = None if isinstance(max_iterations, jax.core.Tracer) else max_iterations
+    replay = functools.partial(_replay, most=most, **static)
+    fitted, score = gradients.borrowed(replay, (fitted, info.log_likelihood), *inputs, info.iterations)
+    return fitted, dataclasses.replace(info, log_likelihood=score)
+
+
+@points.refusing_wide_integers
+@functools.partial(jax.jit, static_argnames=("concentration", "hard"))
+@on_any_mesh
+def _converge(
+    mixture: Mixture,
+    x: ArrayLike,
+    weights: ArrayLike | None,
+    max_concentration: float,
+    max_iterations: int,
+    tolerance: float,
+    *,
+    concentration: Concentration,
+    hard: bool,
+) -> tuple[Mixture, Info]:
+    x, weights = points.checked(x, weights)
+    mixture, x, weights, max_concentration = jax.lax.stop_gradient((mixture, x, weights, max_concentration))
 
     def measure(mixture: Mixture, iterations: Array, before: Array) -> tuple[Mixture, Info, Stats]:
         stats = collect_stats(mixture, x, weights=weights, hard=hard)
@@ -233,6 +257,52 @@ def refine(
     return jax.lax.while_loop(unfinished, step, measure(mixture, jnp.array(0), jnp.array(-jnp.inf)))[:2]
 
 
+@jax.custom_batching.custom_vmap
+def _longest(iterations: Array) -> Array:
+    """The most of any run under `vmap`, where a `cond` on a run's own number would take both branches."""
+    return iterations
+
+
+_longest.def_vmap(lambda size, batched, iterations: (_longest(iterations.max(axis=0)), False))
+
+
+@functools.partial(jax.jit, static_argnames=("most", "concentration", "hard"))
+@on_any_mesh
+def _replay(
+    mixture: Mixture,
+    x: ArrayLike,
+    weights: ArrayLike | None,
+    max_concentration: float,
+    iterations: Array,
+    *,
+    most: int | None,
+    concentration: Concentration,
+    hard: bool,
+) -> tuple[Mixture, Array]:
+    """The steps that `_converge` took, in a loop of known length, which `grad` can reverse.
+
+    Differentiating the fixed point instead would be wrong wherever EM stops short of it.
+    """
+    if most is None:
+        raise InputError("`grad` goes through each step of EM, so `max_iterations` must be static under your `jit`.")
+    x, weights = points.checked(x, weights)
+
+    longest = _longest(iterations)
+
+    def step(number: int, mixture: Mixture) -> Mixture:
+        stats = collect_stats(mixture, x, weights=weights, hard=hard)
+        moved = update(mixture, stats, concentration=concentration, max_concentration=max_concentration)
+        return jax.tree.map(functools.partial(jnp.where, number < iterations), moved, mixture)
+
+    @jax.checkpoint  # Each step keeps its mixture, and not a responsibility for each point.
+    def turn(number: int, mixture: Mixture) -> Mixture:
+        return jax.lax.cond(number < longest, step, lambda _, mixture: mixture, number, mixture)
+
+    mixture = jax.lax.fori_loop(0, most, turn, jax.tree.map(lambda field: field.astype(weights.dtype), mixture))
+    stats = collect_stats(mixture, x, weights=weights, hard=hard)
+    return mixture, stats.log_likelihood / points.nonzero(stats.mass.sum())
+
+
 def fit(
     key: Array,
     x: ArrayLike,
@@ -247,8 +317,7 @@ def fit(
 ) -> Mixture:
     """Fits `k` components to the rows of `x`: `init`, then `refine`.
 
-    It runs under `jit`, `vmap` and `grad`. To `grad` the result is a constant; to differentiate through EM, call
-    `collect_stats` and `update` yourself.
+    It runs under `jit`, `vmap` and `grad`, which goes through the start and each step of EM that was taken.
 
     Args:
         key: A PRNG key.
@@ -260,7 +329,7 @@ def fit(
         max_concentration: The cap on a learned concentration. Without one, a component on a single point would have
             infinite likelihood.
         hard: Whether each point belongs to its most likely component alone.
-        max_iterations: The most EM steps to take.
+        max_iterations: The most EM steps to take. Static under `grad`, which keeps room for a mixture at each.
         tolerance: EM stops when a step raises the mean log-likelihood by no more than this.
     """
     mixture = init(key, x, k, weights=weights, concentration=concentration, max_concentration=max_concentration)

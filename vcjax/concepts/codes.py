@@ -1,6 +1,7 @@
 """Sparse binary codes: which concepts fire in which cells (section 6).
 
 Everything starts from `Dictionary.distances`, so a threshold is a squared distance to a centre that is shorter than 1.
+Codes are bits: to `grad` they are constants, as any mask is.
 
 >>> distances = jnp.array([[0.2, 0.6, 1.1], [0.9, 0.8, 1.3]])
 >>> thresholded(distances, 0.7).astype(int).tolist()
@@ -18,6 +19,7 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
+from vcjax import gradients
 from vcjax.errors import InputError
 
 __all__ = ["FiringCurve", "firing_curve", "hamming", "mismatch", "one_hot", "pooled", "thresholded"]
@@ -80,6 +82,7 @@ class FiringCurve:
 @jax.jit
 def firing_curve(distances: Float[Array, "*cells concepts"], *, valid: ArrayLike = True) -> FiringCurve:
     """Counts firings at every threshold at once. Cells that are not `valid` count for nothing."""
+    distances = gradients.refused(distances, "`firing_curve` only counts distances")
     valid = jnp.broadcast_to(valid, distances.shape[:-1]).reshape(-1, 1)
     distances = distances.reshape(len(valid), distances.shape[-1]).astype(jnp.float32)
     # The index of the first threshold at which each concept fires; past the last for those that never do.

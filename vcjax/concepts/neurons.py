@@ -18,6 +18,7 @@ from flax import linen as nn
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
+from vcjax import gradients
 from vcjax.cluster import kmeans, points
 from vcjax.cluster.points import Centers, Points, Weights
 from vcjax.cluster.sharding import on_any_mesh
@@ -175,8 +176,12 @@ def fit(
     batch_size: int = 1024,
     learning_rate: float = _LEARNING_RATE,
 ) -> Centers:
-    """Trains `k` neurons on random batches of the rows of `x`, at a rate that falls to 0. Returns their weights."""
+    """Trains `k` neurons on random batches of the rows of `x`, at a rate that falls to 0. Returns their weights.
+
+    `grad` by `x` goes through every step. `weights` only choose the batches, so `grad` by those raises.
+    """
     x, weights = points.checked(x, weights)
+    weights = gradients.refused(weights, "`neurons.fit` only draws rows by their weights")
     init_key, batch_key = jax.random.split(key)
     schedule = optax.cosine_decay_schedule(learning_rate, steps)
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax import gradients
 from vcjax.voting import offsets
 
 __all__ = ["count", "distribution", "log_ratio"]
@@ -13,6 +14,7 @@ LARGEST_DISTANCE = 2.0
 
 
 def bin_of(distances: Float[Array, "*shape"], bins: int) -> Int[Array, "*shape"]:
+    distances = gradients.refused(distances, "The paper's voting reads distances from the bins of a histogram")
     return jnp.clip(distances * (bins / LARGEST_DISTANCE), 0, bins - 1).astype(jnp.int32)
 
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from vcjax import gradients
 from vcjax.geometry.peaks import gaussian
 
 __all__ = ["count", "frequencies", "neighbourhoods"]
@@ -47,6 +48,7 @@ def count(
 
     `cells` are (row, column). A point whose part is -1 is padding.
     """
+    distances = gradients.refused(distances, "`offsets.count` only counts where distances are least")
     radius, near = int(reach), within(reach)
     padded, concepts = pad(distances, valid, radius), jnp.arange(distances.shape[-1])
 

@@ -45,7 +45,9 @@ def elect(
     fires = evidence.firing(target, miss_rate=miss_rate)
     concepts = evidence.supporting(fires, reference, count) if concepts is None else concepts
     appearance = jnp.where(fires, (1 - beta) * evidence.log_ratio(target, reference, epsilon=epsilon), -jnp.inf)
-    spatial = jnp.where(offsets.neighbourhoods(frequency), beta * jnp.log(frequency * frequency[0, 0].size), -jnp.inf)
+    near = offsets.neighbourhoods(frequency)
+    relative = jnp.where(near, frequency * frequency[0, 0].size, 1)  # The gradient of log 0 is NaN, even unused.
+    spatial = jnp.where(near, beta * jnp.log(relative), -jnp.inf)
     chosen = jnp.arange(len(concepts))[:, None], concepts
     return Voters(concepts, appearance[chosen], spatial[chosen])
 
@@ -53,7 +55,10 @@ def elect(
 def scores(
     voters: Voters, distances: Float[Array, "rows columns concepts"], valid: Bool[Array, "rows columns"]
 ) -> Float[Array, "rows columns parts"]:
-    """Eq. 9: each concept casts its best vote for a cell, or is switched off if that is below zero."""
+    """Eq. 9: each concept casts its best vote for a cell, or is switched off if that is below zero.
+
+    It has gradients by `voters`. It is a step function of `distances`, so `grad` by those raises.
+    """
     side = voters.spatial.shape[-1]
     padded = _appearance(voters, distances, valid)
     spatial = jnp.moveaxis(voters.spatial, (0, 1), (2, 3))
