@@ -3,6 +3,8 @@ import { bytes, make, svg } from "../static/dom.js";
 import { leader, place } from "./placing.js";
 import { boxOf, detailsOf, keyOf, KINDS, pointOf, rank } from "./records.js";
 
+const MOST_SIGNS = 32; // About as many as a card has room for. Seeking a place for hundreds would slow the slider.
+
 const corners = ([x, y, x1, y1]) => ({ x, y, width: x1 - x, height: y1 - y });
 const middle = ([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2];
 const area = (mark) => (pointOf(mark) ? 0 : corners(mark.place).width * corners(mark.place).height);
@@ -32,7 +34,7 @@ export function outline(mark, view, unit) {
 /** On a card there may be no room for all, so those of errors are placed first. */
 function signsOf(photo, marks, unit) {
   const onScreen = (mark) => outline(mark, [0, 0], unit);
-  const signs = marks.toSorted((a, b) => rank(a) - rank(b)).map((mark) => ({ kind: mark.kind, box: onScreen(mark), size: [14, 14] }));
+  const signs = marks.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_SIGNS).map((mark) => ({ kind: mark.kind, box: onScreen(mark), size: [14, 14] }));
   const rectangles = place(signs, photo.size.map((side) => side / unit), [...new Set([...marks, ...photo.labels])].map(onScreen));
   return signs.flatMap(({ kind, box }, index) => {
     if (!rectangles[index]) return [];
