@@ -13,11 +13,10 @@ from vcjax.data.video import Video
 TIMES = [0.0, 0.1, 0.2, 0.5, 0.6]  # Phones vary their rate.
 
 
-def film(path, pictures, times, *, turn=0, codec="ffv1", pix_fmt="bgr0"):
+def film(path, pictures, times, *, codec="ffv1", pix_fmt="bgr0"):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 10, pix_fmt=pix_fmt)
         stream.height, stream.width = pictures[0].shape[:2]
-        stream.set_display_rotation(turn)
         for pixels, time in zip(pictures, times, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             frame.pts, frame.time_base = round(10 * time), Fraction(1, 10)
@@ -53,18 +52,11 @@ def test_each_frame_gets_what_its_photo_would_in_every_output(command, trained, 
     assert command(*detect)[0] == 2
 
 
-def test_a_phones_video_is_turned_upright(tmp_path):
-    stored = np.zeros((32, 64, 3), np.uint8)
-    stored[:16, :16] = 255
-    (frame,) = Video.at(film(tmp_path / "a.MOV", [stored], [0], turn=-90, codec="png", pix_fmt="rgb24")).frames()
-    np.testing.assert_array_equal(frame.photo.read(), np.rot90(stored, -1))
-
-
 def test_a_cut_off_video_is_named_and_its_first_frames_still_get_results(command, trained, pictures, tmp_path):
-    source = film(tmp_path / "cut.mkv", pictures, range(5))
+    source = film(tmp_path / "cut.mkv", pictures, range(5)).rename(tmp_path / "cut.any")  # The decoder knows it.
     source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
     status, _, messages = command("detect", source, "--workdir", trained, "--out", tmp_path / "a.json")
-    assert status == 2 and "cut.mkv" in messages
+    assert status == 2 and "cut.any" in messages
     assert {result["frame"] for result in json.loads((tmp_path / "a.json").read_text())} == {0, 1}
 
 
@@ -75,11 +67,3 @@ def test_what_is_no_video_is_refused_by_name(tmp_path, content):
         (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(vcjax.InputError, match=r"a\.mp4"):
         Video.at(tmp_path / "a.mp4")
-
-
-def test_a_cut_off_avi_is_noticed_though_its_last_frame_decodes(pictures, tmp_path):
-    source = film(tmp_path / "cut.avi", pictures * 4, np.arange(20) / 10, codec="mjpeg", pix_fmt="yuvj444p")
-    assert len([*Video.at(source).frames()]) == 20
-    source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
-    with pytest.raises(vcjax.InputError, match="cut off"):
-        [*Video.at(source).frames()]

@@ -13,6 +13,7 @@ from vcjax.store.guard import Outputs
 from vcjax.writers.base import Found, Job, Write
 
 _SIGNATURE = "Detections drawn by vcjax"
+_VIDEO_SUFFIXES = (".avi", ".flv", ".h264", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".ts", ".webm", ".wmv")
 
 
 def claims(path: Path, job: Job) -> list[Path]:
@@ -40,7 +41,7 @@ def writing(path: Path, job: Job, outputs: Outputs) -> Iterator[Write]:
 
 
 def _video_path(path: Path, source: video.Video) -> Path:
-    if not video.is_video(path):
+    if path.suffix.lower() not in _VIDEO_SUFFIXES or path.is_dir():
         return path / f"{source.path.stem}.detections.mp4"
     if path.suffix.lower() != ".mp4":
         raise InputError(f"{path}: the video is written as MP4, so its name must end in .mp4.")
