@@ -47,7 +47,7 @@ def outputs(trained, vehicles_data, tmp_path_factory):
 def test_an_edit_anywhere_in_any_output_is_kept_and_without_one_all_are_replaced(outputs, tmp_path):
     run, first = outputs
     paths = sorted(shutil.copytree(first, moved := tmp_path / "moved").glob("[!.]*"))
-    assert len(paths) == 8
+    assert len(paths) == 9
     for path in paths:
         path.write_bytes(edited := (written := path.read_bytes()) + b"\n")
         with pytest.raises(vcjax.InputError, match=f"{path.name}: it was changed"):

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from pycocotools import mask as runs
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -12,7 +13,7 @@ from vcjax import InputError, data
 from vcjax.detection.detections import Detection
 from vcjax.detection.instances import Part
 from vcjax.detection.masks import Mask
-from vcjax.writers import catalog, results
+from vcjax.writers import catalog, polygons, results
 from vcjax.writers.base import Found, Job
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__")  # pycocotools under NumPy 2
@@ -103,7 +104,8 @@ def test_the_deeplabcut_table_has_the_strongest_of_each_part(labels, tmp_path, c
     scorer, parts, axes, row = rows(write("deeplabcut", labels, tmp_path / "poses.csv"))
     assert scorer == ["scorer", *["vcjax"] * 12] and axes == ["coords", *["x", "y", "likelihood"] * 4]
     assert parts[::3] == ["bodyparts", "'=snout", "tail", "bowl", "wheel"]
-    assert ",".join(row) == "a.png,20,20,0.95,100,80,0.9,30.0,130.0,0.8,,,0.0"
+    assert ",".join(row) == "0,20,20,0.95,100,80,0.9,30.0,130.0,0.8,,,0.0"
+    assert rows(tmp_path / "poses.photos.csv") == [["row", "file_name"], ["0", "a.png"]]
     assert "more than once" in caplog.text
 
 
@@ -120,7 +122,7 @@ def test_a_data_set_is_marked_as_predicted_until_a_tool_has_saved_it(labels, tmp
     coco = COCO(path)
     mouse, _, bowl = coco.dataset["annotations"]
     assert mouse["segmentation"] == coco.dataset["licenses"] == []
-    assert mouse["keypoints"] == [20, 20, 2, 100, 80, 1] and coco.annToMask(bowl).sum() == 2400
+    assert mouse["keypoints"] == [20, 20, 2, 100, 80, 1] and coco.annToMask(bowl).sum() == pytest.approx(2400, rel=0.02)
     assert all(entry["predicted"] for entry in coco.anns.values()) and not data.load(path).examples[0].labelled
     assert [label.predicted for label in data.load(path, predictions=True).examples[0].parts] == [True] * 4
 
@@ -133,6 +135,23 @@ def test_a_data_set_is_marked_as_predicted_until_a_tool_has_saved_it(labels, tmp
     ]
     with pytest.raises(InputError, match="is kept"):
         write("dataset", labels, path)
+
+
+def test_a_data_set_has_polygons_and_no_category_0(labels, tmp_path):
+    model = {"bowl": Part("bowl", 0, "mask")}
+    path = write("dataset", tmp_path / "a.png", tmp_path / "draft.json", model, lambda photo: detections(photo)[3:4])
+    (bowl,) = json.loads(path.read_text())["annotations"]
+    assert bowl["category_id"] == 1 and len(bowl["segmentation"][0]) <= 16
+
+
+def test_polygons_keep_holes_and_pieces():
+    y, x = np.mgrid[:90, :160] + 0.5
+    radius = np.hypot(x - 40, y - 45)
+    mask = ((radius < 38) & (radius > 20) & (np.hypot(x - 69, y - 45) > 4)) | (radius < 8) | ((x > 120) & (y < 30))
+    outlines = polygons.of_mask(mask)
+    drawn = runs.decode(runs.merge(runs.frPyObjects(outlines, 90, 160))) > 0
+    assert len(outlines) == 3 and (drawn ^ mask).sum() < 0.02 * mask.sum() and sum(map(len, outlines)) < 2 * 150
+    assert polygons.of_mask(np.zeros_like(mask)) == []
 
 
 @pytest.mark.parametrize("name", [name for name in catalog.FORMATS if name != "pictures"])

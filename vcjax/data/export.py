@@ -21,12 +21,19 @@ from vcjax.store.files import replacing
 def write_coco(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Writes the labels to `path`. The photos stay where they are, and the file says where that is."""
     with replacing(Path(path)) as file:
-        file.write(encode_coco(dataset, Path(path).parent))
+        file.write(json.dumps(with_keypoints(dataset, Path(path).parent)).encode())
 
 
 def encode_coco(dataset: Dataset, folder: Path) -> bytes:
-    """What `write_coco` writes, for a file that is to lie in `folder`."""
-    return json.dumps(with_keypoints(dataset, folder)).encode()
+    """The same for labelling tools, in a file that is to lie in `folder`.
+
+    CVAT's importer takes the category 0 for no label, and refuses text for an id, or a file that lacks an empty field.
+    """
+    if not all(isinstance(id, int) and id > 0 for id in dataset.parts.values()):
+        dataset = dataclasses.replace(dataset, parts={name: id for id, name in enumerate(dataset.parts, 1)})
+    document = with_keypoints(dataset, folder)
+    annotations = [entry | {"segmentation": entry.get("segmentation", [])} for entry in document["annotations"]]
+    return json.dumps(document | {"annotations": annotations, "licenses": []}).encode()
 
 
 def files_at(source: str | os.PathLike[str]) -> list[Path]:

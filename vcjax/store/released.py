@@ -11,7 +11,7 @@ _MARKS = {
     "results": rb'\A\s*\[\s*(\]|\{\s*"image_id": .*"part": )',
     "keypoints": rb'\A\s*\[\s*(\]|\{\s*"image_id": .*"keypoint_names": )',
     "table": rb"\A(\xef\xbb\xbf)?file_name,part,score,x,y,width,height,occlusion,visibility",
-    "deeplabcut": rb"\Ascorer(,vcjax)+\r?\n",
+    "deeplabcut": rb"\A(scorer(,vcjax)+|\xef\xbb\xbfrow,file_name)\r?\n",
     "pictures": rb"Detections drawn by vcjax",
     "dataset": rb'\A\{"vcjax_seal": "detect ',
     "converted": rb'\A\{"vcjax_seal": "inspect ',

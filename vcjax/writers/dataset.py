@@ -2,16 +2,15 @@
 
 import contextlib
 import dataclasses
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from vcjax.data import Example, Label, shapes
-from vcjax.data.export import with_keypoints
+from vcjax.data.export import encode_coco
 from vcjax.detection.detections import Detection
 from vcjax.errors import InputError
 from vcjax.store.guard import Outputs
-from vcjax.writers import grouping
+from vcjax.writers import grouping, polygons
 from vcjax.writers.base import Found, Job, Write
 
 
@@ -25,11 +24,9 @@ def claims(path: Path, job: Job) -> list[Path]:
 def writing(path: Path, job: Job, outputs: Outputs) -> Iterator[Write]:
     examples: list[Example] = []
     yield lambda found: examples.append(_example(found, job))
-    document = with_keypoints(dataclasses.replace(job.dataset, examples=tuple(examples), parts=job.ids), path.parent)
-    # CVAT's importer refuses a file without these, even if they are empty.
-    annotations = [entry | {"segmentation": entry.get("segmentation", [])} for entry in document["annotations"]]
+    dataset = dataclasses.replace(job.dataset, examples=tuple(examples), parts=job.ids)
     with outputs.replacing(path) as file:
-        file.write(json.dumps(document | {"annotations": annotations, "licenses": []}).encode())
+        file.write(encode_coco(dataset, path.parent))
 
 
 def _example(found: Found, job: Job) -> Example:
@@ -51,8 +48,9 @@ def _example(found: Found, job: Job) -> Example:
 def _label(detection: Detection, found: Found) -> Label:
     (x0, y0, x1, y1), size = detection.box, (found.example.photo.width, found.example.photo.height)
     box = detection.box if detection.point else (max(x0, 0), max(y0, 0), min(x1, size[0]), min(y1, size[1]))
-    mask = shapes.Outline(runs, size) if (runs := detection.segmentation) else None
-    mask = None if mask is None or mask.is_empty() else mask
+    # Label Studio's importer takes no run lengths.
+    outlines = polygons.of_mask(shapes.Outline(runs, size)()) if (runs := detection.segmentation) else []
+    mask = shapes.Outline(outlines, size) if outlines else None
     return Label(detection.part, box, mask=mask, point=bool(detection.point), predicted=True, score=detection.score)
 
 
