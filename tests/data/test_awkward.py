@@ -1,6 +1,7 @@
 """Small exports that are easy to misread. Each folder's expected.txt gives the right reading in words."""
 
 import io
+import json
 import sys
 from pathlib import Path
 
@@ -12,12 +13,16 @@ from vcjax.cli import main
 from vcjax.errors import InputError
 
 ROOT = Path(__file__).with_name("awkward")
-SPOT = (40, 30, 80, 60)
+SPOT, OTHER = (40, 30, 80, 60), (120, 20, 180, 80)
 
 
 @pytest.mark.parametrize(
     ("name", "form", "expected", "note"),
     [
+        ("anylabeling-quadrilateral", "labelme", [("plate", (40, 30, 90, 65))], ""),
+        ("coco-zero-bbox", "coco", [("wheel", SPOT)], ""),
+        ("labelme-path-is-json", "labelme", [("wheel", SPOT)], ""),
+        ("yolo-track-ids", "yolo", [("wheel", SPOT), ("wheel", OTHER)], ""),
         ("coco-fractions", "coco", [("wheel", SPOT)], "fractions"),
         ("cvat-coco-brush", "coco", [("wheel", (50, 200, 110, 260)), ("wheel", (280, 200, 340, 260))], "iscrowd"),
         ("cvat-coco-rotation", "coco", [("handle", (90, 10, 110, 90))], ""),
@@ -71,6 +76,68 @@ def test_which_photos_belong(source, split, names):
     examples = data.load(ROOT / source, split=split).examples
     assert [example.photo.path.name for example in examples if example.parts] == names
     assert len(examples) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("cvat-segmentation-masks", [("door", OTHER, 3600), ("wheel", SPOT, 1200)]),
+        ("roboflow-mask-png", [("door", OTHER, 3600), ("wheel", SPOT, 1200)]),
+        ("cvat-voc-brush", [("door", OTHER, 3600), ("wheel", SPOT, None)]),
+        ("cvat-background-hole", [("tyre", OTHER, 2700)]),
+        ("labelme-background-hole", [("tyre", OTHER, 2700)]),
+        ("supervision-ring-crowd", [("tyre", SPOT, 1200), ("tyre", OTHER, 2700)]),
+    ],
+)
+def test_masks(name, expected):
+    dataset = data.load(ROOT / name)
+    (example,) = dataset.examples
+    assert sorted((x.name, x.box, x.mask and x.mask().sum()) for x in example.parts if not x.ignore) == expected
+    assert example.labelled == set(dataset.parts) == {name for name, *_ in expected}
+
+
+@pytest.mark.parametrize(
+    ("source", "split", "expected"),
+    [
+        ("folder-called-mask", "train", {"bare1.png": [("chin", SPOT)], "mask1.png": [("strap", SPOT)]}),
+        ("folder-called-mask/data.yaml", "", {"bare1.png": [("chin", SPOT)], "mask1.png": [("strap", SPOT)]}),
+        ("label-studio-two-photos", "", {"left.png": [("dent", SPOT)], "right.png": [("dent", OTHER)]}),
+    ],
+)
+def test_each_label_is_on_its_own_photo(source, split, expected):
+    assert {x.photo.path.name: boxes(x.parts) for x in data.load(ROOT / source, split=split).examples} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "points", "hidden", "labelled"),
+    [
+        ("anylabeling-hidden-point", [[("eye", 130, 40), ("fin", 160, 60)]], ["fin"], [3]),
+        ("deeplabcut-short-row", [[("snout", 45, 40), ("tail", 75, 50)], []], [], [2, 0]),
+        ("deeplabcut-windows-backup", [[("snout", 45, 40), ("tail", 75, 50)]], [], [2]),
+        ("lightning-pose-visible", [[("snout", 45, 40)], [("snout", 50, 45), ("tail", 75, 50)]], ["tail"], [1, 2]),
+    ],
+)
+def test_points_are_visible_hidden_or_unlabelled(name, points, hidden, labelled):
+    examples = data.load(ROOT / name).examples
+    assert [centres(part for part in x.parts if part.point) for x in examples] == points
+    assert [part.name for x in examples for part in x.parts if part.hidden] == hidden
+    assert [len(x.labelled) for x in examples] == labelled
+
+
+def test_depth_does_not_bleach_a_photo():
+    red, _, blue = data.load(ROOT / "depth-in-alpha").examples[0].photo.read()[[45, 5], 60].astype(int).T
+    assert red[0] - blue[0] > 100 and (red[1], blue[1]) == (90, 150)
+
+
+def test_a_stack_gives_its_pages():
+    dataset = data.load(ROOT / "tiff-stack")
+    assert len({x.photo.read().tobytes() for x in dataset.examples}) == 3 and "several pages" in dataset.notes[0]
+
+
+def test_a_conversion_has_no_category_0(tmp_path):
+    assert main(["inspect", str(ROOT / "category-zero-out"), f"--out={tmp_path / 'a.json'}"]) == 0
+    document = json.loads((tmp_path / "a.json").read_text())
+    assert (document["categories"], document["annotations"][0]["category_id"]) == ([{"id": 1, "name": "wheel"}], 1)
 
 
 def test_a_named_file_gives_the_names():

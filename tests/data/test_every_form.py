@@ -137,6 +137,33 @@ def test_a_polygon_without_area_is_never_a_mask_and_is_counted(tmp_path, write, 
     assert ": 1, such as 'door' in" in line and str(tmp_path) in line
 
 
+@pytest.mark.parametrize("write", [x for x in WRITERS if "polygon" in WRITERS[x][0]])
+def test_a_background_shape_makes_a_hole_that_a_later_smaller_one_may_fill(tmp_path, write):
+    def square(name, low, high):
+        return Shape("polygon", name, [low, low, high, low, high, high, low, high])
+
+    dataset = read(write, tmp_path, [square("tyre", 10, 50), square("background", 20, 40), square("hub", 25, 35)])
+    assert [(x.name, x.mask().sum()) for x in dataset.examples[0].parts] == [("tyre", 1200), ("hub", 100)]
+    assert set(dataset.parts) == {"tyre", "hub"}
+
+
+@holding("box", "polygon")
+def test_a_mask_and_the_box_round_it_are_one_label(tmp_path, write):
+    scene = [Shape("box", "door", [10, 10, 50, 40]), Shape("polygon", "door", [10, 10, 50, 10, 50, 40])]
+    door, other = read(write, tmp_path, [*scene, Shape("box", "door", [30, 10, 70, 40])]).examples[0].parts
+    assert door.mask().sum() == pytest.approx(600, abs=20) and not other.mask
+
+
+@holding("box")
+@pytest.mark.parametrize("folder", ["mask", "segmentation", "visualization"])
+def test_the_name_of_its_folder_never_hides_a_labelled_photo(tmp_path, write, folder):
+    scene = [Shape("box", "strap", [5, 5, 20, 20])]
+    read(write, tmp_path / folder, scene)
+    write_photo(tmp_path / "bare/a.jpg")
+    (example,) = (x for x in data.load(tmp_path).examples if x.parts)
+    assert example.photo.path.parent.name == folder
+
+
 class Painted(Shape):
     """A mask whose box is said to be the whole photo, whatever its array holds."""
 

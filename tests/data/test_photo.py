@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tests.data.samples import pixels, write_photo
+from vcjax import data
 from vcjax.data import Photo
 from vcjax.errors import InputError
 
@@ -49,7 +50,25 @@ def test_each_kind_of_photo_equals_its_plain_twin(tmp_path, name, image, twin, t
 
 
 def test_transparent_pixels_are_white_whatever_colour_they_hide():
-    assert (Photo.from_array(np.dstack([RGB, np.zeros_like(GREY)])).read() == 255).all()
+    alpha = np.clip(GREY.astype(int) * 20 - 2000, 0, 255).astype(np.uint8)  # a soft edge down the middle
+    share = alpha[..., None] / 255
+    assert error(Photo.from_array(np.dstack([RGB, alpha])).read(), RGB * share + 255 * (1 - share)) < 0.1
+
+
+@pytest.mark.parametrize("fourth", [0 * GREY, GREY, GREY * (GREY > 50), np.where(GREY > 99, 255, GREY // 2 + 1)])
+def test_padding_or_depth_is_no_transparency(fourth):
+    np.testing.assert_array_equal(Photo.from_array(np.dstack([RGB, fourth])).read(), RGB)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png", "webp"])
+def test_each_page_is_a_photo_but_a_thumbnail_is_none(tmp_path, suffix):
+    pages = [np.roll(RGB, 9 * page, axis=1) for page in range(3)]
+    rest = [*map(Image.fromarray, pages[1:]), *[Image.new("RGB", (8, 6))] * (suffix == "tif")]
+    Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", save_all=True, append_images=rest, lossless=True)
+    photos = [example.photo for example in data.load(tmp_path).examples]
+    assert [photo.name for photo in photos] == [f"a.{suffix}{end}" for end in ("", "#2", "#3")]
+    np.testing.assert_array_equal([photo.read() for photo in photos], pages)
+    assert len({photo.digest for photo in photos}) == 3
 
 
 def test_the_content_decides_the_format_and_not_the_suffix(tmp_path):

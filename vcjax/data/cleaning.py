@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from vcjax.data import shapes
-from vcjax.data.example import Box, Label
+from vcjax.data.example import Box, Label, is_background
 from vcjax.data.frames import Frame
 from vcjax.data.limits import MAX_REACH
 from vcjax.data.photo import Photo
@@ -17,6 +17,7 @@ from vcjax.data.shapes import Outline, Size
 _LARGEST_FRACTION = 1.1
 # The least width or height of a box made round points, as shares of its length and of the photo's short side.
 _THINNEST, _SMALLEST = 1 / 4, 1 / 20
+_SAME = 0.8  # The IoU from which a box is that of a mask.
 
 # Counts one thing of a kind, which the first argument names.
 Count = Callable[[str, str], None]
@@ -25,12 +26,30 @@ Labels = Sequence[Label]
 
 def cleaned(parts: Labels, objects: Labels, size: Size, *, note: Count, skip: Count) -> tuple[Labels, Labels]:
     """A photo's parts and objects, without what is repeated, empty or outside."""
-    parts = _drawable(parts, size, skip)
+    parts = _outlined(_drawable(erased(parts, size, note, layered=False), size, skip), note)
     if objects:
-        objects = _drawable([_boxed(label, parts, size) for label in objects], size, skip)
+        objects = _outlined(_drawable([_boxed(label, parts, size) for label in objects], size, skip), note)
     if len({label.box for label in (*parts, *objects)}) < len(parts) + len(objects):
         return _without_repeats(parts, objects, note)
     return parts, objects
+
+
+def erased(labels: Labels, size: Size, note: Count, *, layered: bool = True) -> Labels:
+    """Cuts each background shape out of the masks under it: those before it if `layered`, and else the larger ones."""
+    holes = {place: label for place, label in enumerate(labels) if is_background(label.name) and not label.point}
+    if not holes:
+        return labels
+    kept = {place: label for place, label in enumerate(labels) if place not in holes}
+    for place, hole in holes.items():
+        note("background shapes, which are no parts, and erase the masks under them", hole.name)
+        x0, y0, x1, y1 = hole.box
+        cut = hole.mask or Outline.of_polygons([[x0, y0, x1, y0, x1, y1, x0, y1]], size, repr(hole.name))
+        for other, label in kept.items():
+            is_under = other < place if layered else _area(label.box) > _area(hole.box)
+            if is_under and label.mask and _overlap(label.box, hole.box) and (label.mask() & cut()).any():
+                rest = shapes.region(label.name, label.mask() & ~cut())
+                kept[other] = dataclasses.replace(label, box=rest.box, mask=rest.mask)
+    return list(kept.values())
 
 
 def joined(labels: Labels, size: Size, note: Count) -> list[Label]:
@@ -120,6 +139,34 @@ def _drawable(labels: Labels, size: Size, skip: Count) -> list[Label]:
         else:
             kept.append(label)
     return kept
+
+
+def _outlined(labels: list[Label], note: Count) -> list[Label]:
+    """Makes one label of a mask and the box round it, which tools keep as two shapes."""
+    boxes = {place: label for place, label in enumerate(labels) if not label.mask and not label.point}
+    kept = dict(enumerate(labels))
+    for place, label in enumerate(labels) if 0 < len(boxes) < len(labels) else ():
+        fits = {
+            other: _iou(box.box, label.box)
+            for other, box in (boxes.items() if label.mask else ())
+            if box.name == label.name and not label.ignore and label.instance in (None, box.instance)
+        }
+        if fits and fits[best := max(fits, key=fits.__getitem__)] >= _SAME:
+            note("masks that were joined with the box round them", label.name)
+            kept[best] = dataclasses.replace(boxes.pop(best), mask=kept.pop(place).mask)
+    return list(kept.values())
+
+
+def _area(box: Box) -> float:
+    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+
+
+def _overlap(a: Box, b: Box) -> float:
+    return _area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+
+
+def _iou(a: Box, b: Box) -> float:
+    return _overlap(a, b) / (_area(a) + _area(b) - _overlap(a, b) or 1)
 
 
 def _boxed(label: Label, parts: Labels, size: Size) -> Label:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from vcjax.data import cleaning
-from vcjax.data.example import IGNORE, Dataset, Example, Id, Label, Skeleton
+from vcjax.data.example import IGNORE, Dataset, Example, Id, Label, Skeleton, is_background
 from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
 from vcjax.data.shapes import Size
@@ -175,6 +175,9 @@ class Collector:
                 notes.append(f"{photo.name}: it has an EXIF rotation, and its labels are taken to be drawn upright")
         for label in (*parts, *objects):
             cleaning.check(label, photo)
+        if photo.pages > 1:
+            kind = "labelled files of several pages, of which only the first is read"
+            self.note(kind if labelled != () else "files of several pages, each of which is a photo", where=photo.name)
         if labelled is None and objects and not parts:
             labelled = ()
         if self._skip_bad:
@@ -187,7 +190,7 @@ class Collector:
         if not self._entries:
             cause = f"; the first of {len(self.skipped)} skipped: {self.skipped[0]}" if self.skipped else ""
             raise InputError(f"{source}: it holds no photos that can be read{cause}")
-        parts = dict(self.parts)
+        parts = {name: id for name, id in self.parts.items() if not is_background(name)}
         unlisted = {part.name for example, _, _ in self._entries for part in example.parts} - {IGNORE, *parts}
         parts |= {name: id for id, name in enumerate(sorted(unlisted), next_id(parts.values()))}
         parts.pop(IGNORE, None)

@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import io
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from vcjax import extras
 from vcjax.data.limits import MAX_ASPECT_RATIO, MAX_PIXELS
@@ -105,12 +106,30 @@ def to_rgb(image: Image.Image) -> Image.Image:
     elif (deep := _narrow_deep_colour(image)) is not None:
         image = _to_8_bits(deep, 65535)
     elif image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        if _is_transparency((image := image.convert("RGBA")).getchannel("A")):
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         with contextlib.suppress(ImageCms.PyCMSError):  # A profile for other inks leaves the plain formula.
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _is_transparency(alpha: Image.Image) -> bool:
+    """A cut-out is mostly clear or solid, and has some of both. Depth, infrared and padding are not."""
+    counts = alpha.histogram()
+    clear, between, solid = counts[0], sum(counts[1:250]), sum(counts[250:])
+    return solid > 0 and between <= min(clear, 4 * solid)
+
+
+def count_pages(image: Image.Image) -> int:
+    """The pages or frames at the start that are of one size. Thumbnails and previews are none."""
+    if image.format != "TIFF":
+        return getattr(image, "n_frames", 1) if image.format in ("GIF", "PNG", "WEBP") else 1
+    size = image.size
+    count = sum(itertools.takewhile(bool, (page.size == size for page in ImageSequence.Iterator(image))))
+    image.seek(0)
+    return count
 
 
 def _to_8_bits(values: np.ndarray, white: int) -> Image.Image:

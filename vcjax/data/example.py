@@ -13,6 +13,10 @@ Id = int | str
 IGNORE = "__ignore__"
 
 
+def is_background(name: str) -> bool:
+    return name.strip("_").lower() == "background"
+
+
 @dataclasses.dataclass(frozen=True)
 class Label:
     """One labelled part or object.

@@ -168,7 +168,7 @@ def words(path: Path) -> set[str]:
 
 def _most_in_a_line(mark: str, text: str) -> int:
     """Counts a mark only before a word, as in a header, since a comma between digits may be a decimal's."""
-    return max(len(re.findall(rf"{mark} *\"?[^\W\d]", line)) for line in text[:HEAD_BYTES].split("\n")[:20])
+    return max(len(re.findall(rf"{mark} *\"? *[^\W\d]", line)) for line in text[:HEAD_BYTES].split("\n")[:20])
 
 
 def _is_wanted(name: str) -> bool:

@@ -12,7 +12,7 @@ import urllib.parse
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from vcjax.data import files
+from vcjax.data import files, mask_files
 from vcjax.errors import InputError
 
 PHOTO_FOLDERS = frozenset({"images", "image", "img", "imgs", "jpegimages", "photos", "vocdevkit"})
@@ -28,7 +28,7 @@ class PhotoFinder:
     Attributes:
         path: DATA.
         folder: DATA, or the folder that holds it.
-        own: The files of DATA.
+        own: The photos of DATA.
     """
 
     path: Path
@@ -46,7 +46,7 @@ class PhotoFinder:
             InputError: If two fit equally well.
         """
         written = path_in(written)
-        if not any_suffix:
+        if not any_suffix and not written.endswith(annotation.suffix):  # Some converters name the annotation itself.
             for folder in (annotation.parent, self.folder):
                 # Path is slower, and its is_file raises for a long name.
                 if os.path.isfile(place := os.path.join(folder, written)):  # noqa: PTH113, PTH118
@@ -126,7 +126,10 @@ class PhotoFinder:
 
     @functools.cached_property
     def _within(self) -> dict[str, list[Path]]:
-        return _by_stem(self.own if self.path.is_dir() else files.walk(self.folder))
+        if self.path.is_dir():
+            return _by_stem(self.own)
+        masks = mask_files.among(paths := files.walk(self.folder))
+        return _by_stem([path for path in paths if path not in masks])
 
     @functools.cached_property
     def _beside(self) -> dict[str, list[Path]]:

@@ -28,6 +28,7 @@ class Photo:
         width: Its width when upright, that is, after any EXIF rotation.
         height: Its height when upright.
         orientation: The EXIF orientation of its stored pixels, which is 1 if they are upright.
+        pages: How many pages or frames its file has. It is the first of them.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Photo:
     height: int
     _source: Path | np.ndarray | Callable[[], bytes] = dataclasses.field(repr=False)
     orientation: int = 1
+    pages: int = 1
 
     @classmethod
     def of(cls, image: "Photo | ImageLike", name: str | None = None) -> "Photo":
@@ -89,8 +91,23 @@ class Photo:
         with warnings.catch_warnings(action="ignore"), decoding.opened(file, where) as image:
             orientation = decoding.orientation_of(image)
             width, height = image.size[::-1] if orientation > 4 else image.size
+            pages = decoding.count_pages(image)
             decoding.check_complete(image)
-        return cls(name, width, height, source, orientation)
+        return cls(name, width, height, source, orientation, pages)
+
+    def later_pages(self) -> "list[Photo]":
+        """The other pages of its file, as `stack.tif#2` and so on. They have no `path` of their own."""
+        return [
+            Photo(f"{self.name}#{page + 1}", self.width, self.height, functools.partial(self._encode_page, page))
+            for page in range(1, self.pages)
+        ]
+
+    def _encode_page(self, page: int) -> bytes:
+        with decoding.opened(self.path or io.BytesIO(self.encoded()), f"{self.path or self.name}#{page + 1}") as image:
+            image.seek(page)
+            upright = decoding.turn(decoding.to_rgb(image), self.orientation)
+            Image.fromarray(np.asarray(upright)).save(buffer := io.BytesIO(), "PNG", compress_level=0)
+        return buffer.getvalue()
 
     @property
     def path(self) -> Path | None:

@@ -7,11 +7,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from vcjax.data import files
+from vcjax.data import files, mask_files
 from vcjax.data.finder import PhotoFinder
 from vcjax.errors import InputError
-
-_LABEL_FOLDERS = re.compile(r"(^|/)(segmentation\w*|masks?|\w*visualization)/", re.IGNORECASE)
 
 
 class NoSuchSplitError(InputError):
@@ -46,14 +44,18 @@ class Source:
 
     @functools.cached_property
     def finder(self) -> PhotoFinder:
-        return PhotoFinder(self.path, self.folder, self.files)
+        return PhotoFinder(self.path, self.folder, self.photos())
+
+    @functools.cached_property
+    def masks(self) -> set[Path]:
+        """The pictures of masks. A file that the user named is a photo."""
+        return mask_files.among(self.files) if self.path.is_dir() else set()
 
     def with_suffix(self, suffix: str) -> list[Path]:
         return [path for path in self.files if path.name.lower().endswith(suffix)]
 
     def photos(self) -> list[Path]:
-        """The photos of labelled data, which does not count its pictures of masks."""
-        return [path for path in self.files if files.is_photo(path) and not _LABEL_FOLDERS.search(self.name_of(path))]
+        return [path for path in self.files if files.is_photo(path) and path not in self.masks]
 
     def holding(self, pattern: str, *, beside: bool = False) -> list[Path]:
         """The folders in which a glob matches: DATA and two levels below it, and if asked, those around it."""

@@ -11,6 +11,8 @@ from vcjax.errors import InputError
 
 # A list for one class follows each name with 1, 0 or -1, for present, difficult and absent.
 _VERDICT = re.compile(r"\s+(-1|0|1)$")
+# CamVid's follow it with its mask.
+_MASK = re.compile(r"(?<=\.jpg|\.png)\s.*\.png$")
 
 
 @dataclasses.dataclass
@@ -28,15 +30,15 @@ class Members:
     folders: set[Path] = dataclasses.field(default_factory=set)
 
 
-def listed(source: Source) -> Members | None:
-    """The split that the user asked for, if text files list it."""
+def listed(source: Source, task: str = "Main") -> Members | None:
+    """The split that the user asked for, if text files list it. VOC has lists for each task."""
     if not source.split:
         return None
     split = source.split.casefold()  # CVAT's subsets are called Train and Validation.
     if darknet := [name for name in files.names_in(source.folder) if name.casefold() == f"{split}.txt"]:
         return members(source, [source.folder / darknet[0]])
     roots = [*source.holding("ImageSets"), source.folder / "..", *source.folder.glob("../VOCdevkit/*")]
-    lists = sorted({files.absolute(path) for root in roots for path in root.glob("ImageSets/Main/*.txt")})
+    lists = sorted({files.absolute(path) for root in roots for path in root.glob(f"ImageSets/{task}/*.txt")})
     if chosen := [path for path in lists if path.stem.casefold() == split]:
         return members(source, chosen)
     # VoTT writes only the lists for each class, and each of them names every photo of its split.
@@ -68,14 +70,14 @@ def named_by(path: Path) -> tuple[Path, str] | None:
     """The folder and the split that a file stands for, if it is a list of photos."""
     if path.suffix != ".txt" or not path.is_file():
         return None
-    if files.absolute(path).parent.parts[-2:] == ("ImageSets", "Main"):
+    if files.absolute(path).parent.parts[-2:-1] == ("ImageSets",):
         return files.parent(files.parent(path.parent)), path.stem
     first = next((line for _, line in files.read_lines(path)), "")
     return (path.parent, path.stem) if files.is_photo(PurePosixPath(first)) else None
 
 
 def _names(path: Path, absent_too: bool) -> list[str]:
-    lines = [line.replace("\\", "/") for _, line in files.read_lines(path)]
+    lines = [_MASK.sub("", line.replace("\\", "/")) for _, line in files.read_lines(path)]
     # In a plain list, `photo 1` is a name. VOC puts two spaces, or a minus, before a verdict.
     is_for_class = all(map(_VERDICT.search, lines)) and ("_" in path.stem or any(x.endswith(" -1") for x in lines))
     return [

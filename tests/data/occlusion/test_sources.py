@@ -46,8 +46,8 @@ def summary(occluders):
 @pytest.mark.parametrize("named", ["VOCdevkit", "VOCdevkit/VOC2012", "VOCdevkit/VOC2012/SegmentationObject"])
 def test_voc_gives_each_object_without_the_void(tmp_path, mode, named):
     write_voc(tmp_path / "VOCdevkit/VOC2012", mode)
-    occluders = sources.read(tmp_path / named)
-    assert summary(occluders) == [("dog", 100), ("dog", 40), ("car", 200)]
+    occluders = sorted(sources.read(tmp_path / named), key=lambda each: each.area)
+    assert summary(occluders) == [("dog", 40), ("dog", 100), ("car", 200)]
     assert np.array_equal(np.asarray(occluders[2].cut())[..., :3], PIXELS[10:, 40:])
 
 
@@ -57,21 +57,20 @@ def test_cvats_labelmap_names_the_colours(tmp_path):
     save(as_map(indices(1, 1, 2), "RGB", colours), tmp_path / "SegmentationClass/a.png")
     lines = ["# label:color_rgb:parts:actions", "Bush:9,8,7::", "background:0,0,0::", "sign:250,50,83::"]
     (tmp_path / "labelmap.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
-    assert summary(sources.read(tmp_path)) == [("Bush", 140), ("sign", 200)]
+    assert summary(sources.read(tmp_path)) == [("Bush", 100), ("Bush", 40), ("sign", 200)]
 
 
 def test_labelmes_class_names_name_the_indices(tmp_path):
     write_voc(tmp_path)
     (tmp_path / "class_names.txt").write_text("\n".join(["_background_", *"abcdefghijkl"]))
-    assert [occluder.name for occluder in sources.read(tmp_path)] == ["l", "l", "g"]
+    assert sorted(occluder.name for occluder in sources.read(tmp_path)) == ["g", "l", "l"]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("SegmentationClass/a.png", indices(40, 40, 40), "class 40 has no name"),
-        ("SegmentationObject/a.png", indices(1, 2, 3).T, "it is 30x50, but its photo is 50x30"),
-        ("SegmentationClass/b.png", indices(1, 2, 3), r"b\.png: its photo is not in"),
+        ("SegmentationObject/a.png", indices(1, 2, 3).T, "it is 50x30, but its twin is 30x50"),
+        ("SegmentationClass/b.png", indices(1, 2, 3), r"b\.png: .* its photo is missing"),
     ],
 )
 def test_faults_in_voc_are_named(tmp_path, name, content, message):

@@ -151,3 +151,10 @@ def test_real_masks_equal_those_of_pycocotools(shared):
     for example in data.load(path).examples[:8]:
         for part, annotation in zip(example.parts, oracle.imgToAnns[example.id], strict=True):
             assert np.array_equal(part.mask(), oracle.annToMask(annotation))
+
+
+@pytest.mark.parametrize(("info", "is_ignored"), [({}, True), ({"description": "Exported from Darwin"}, False)])
+def test_iscrowd_means_what_its_tool_means(tmp_path, info, is_ignored):
+    write_photo(tmp_path / "1.jpg")
+    document = coco({"iscrowd": 1, "segmentation": {"size": [60, 80], "counts": [620, 15, 4165]}}) | {"info": info}
+    assert data.load(write_json(tmp_path / "a.json", document)).examples[0].parts[0].ignore == is_ignored

@@ -77,3 +77,12 @@ def test_a_subset_is_a_split(tmp_path):
 def test_a_fault_names_the_file_and_the_cause(tmp_path, element, cause):
     with pytest.raises(InputError, match=rf"annotations\.xml: .*{cause}"):
         load(tmp_path, element)
+
+
+def test_a_background_shape_erases_only_what_is_lower_in_z_order(tmp_path):
+    write_photo(tmp_path / "a.jpg")
+    shapes = '<box label="background" xtl="0" ytl="0" xbr="20" ybr="60" z_order="1"/>' + "".join(
+        f'<polygon label="{name}" points="10,10;30,10;30,30;10,30" z_order="{z}"/>' for name, z in (("a", 2), ("b", -1))
+    )
+    write_text(tmp_path / "a.xml", f'<annotations><image name="a.jpg">{shapes}</image></annotations>')
+    assert boxes(data.load(tmp_path).examples[0].parts) == [("b", (20, 10, 30, 30)), ("a", (10, 10, 30, 30))]

@@ -115,3 +115,25 @@ def test_its_yolo_names_keypoints_in_its_notes_and_prefixes_the_files(tmp_path):
     write_text(tmp_path / "classes.txt", "cat\n")
     write_json(tmp_path / "notes.json", {"categories": [{"id": 0, "name": "cat", "keypoints": ["nose", "ear"]}]} | INFO)
     assert centres(data.load(tmp_path).examples[0].parts) == [("nose", 40, 30)]
+
+
+def with_photos(tmp_path, fields, *results):
+    for name in "ab":
+        write_photo(tmp_path / f"{name}.jpg")
+    document = [{"id": 1, "data": fields, "annotations": [{"result": results}]}]
+    return [(boxes(x.parts), len(x.labelled)) for x in data.load(write_json(tmp_path / "p.json", document)).examples]
+
+
+def test_a_region_lands_on_its_own_photo_or_is_refused(tmp_path):
+    dent = box("dent") | {"to_name": "right"}
+    (alone,) = with_photos(tmp_path, {"url": "b.jpg"}, dent)
+    assert with_photos(tmp_path, {"pages": ["a.jpg", "b.jpg"]}, dent | {"item_index": 1}) == [([], 1), alone]
+    assert with_photos(tmp_path, {"image": "a.jpg", "right": "b.jpg"}, dent) == [alone]
+    with pytest.raises(InputError, match="task 1: it has several photos, in image, other"):
+        with_photos(tmp_path, {"image": "a.jpg", "other": "b.jpg"}, dent)
+
+
+def test_points_that_its_importer_hid_are_hidden_or_were_never_marked(tmp_path):
+    points = [{"value": {"x": x, "y": x, "keypointlabels": ["nose"], "hidden": True}} for x in (0, 50)]
+    (nose,) = load(tmp_path, task("a", {"result": points})).examples[0].parts
+    assert (centres([nose]), nose.hidden) == ([("nose", 40, 30)], 1)

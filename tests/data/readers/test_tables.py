@@ -34,6 +34,14 @@ def test_each_video_of_a_project_keeps_its_own_frames(project, source):
     assert dataset.skipped == ("photos in folders that have no labels: 1",)
 
 
+@pytest.mark.parametrize(("config", "copy"), [("", "mewindows"), ("", "me (1)"), ("scorer: me\n", "m")])
+def test_a_copy_of_a_table_is_not_read(project, config, copy):
+    write_text(project / "config.yaml", config)
+    write_text(project / f"labeled-data/two/CollectedData_{copy}.csv", HEADER + "labeled-data/two/img0.png,1,2,3,4\n")
+    dataset = data.load(project)
+    assert centres(dataset.examples[2].parts) == [("tail", 50, 30)] and copy in dataset.skipped[0]
+
+
 def test_a_frame_of_another_video_never_stands_in(project):
     (project / "labeled-data/one_labeled/img0.png").unlink()
     (project / "labeled-data/two/img0.png").rename(project / "labeled-data/two/img5.png")
@@ -58,7 +66,8 @@ def test_each_animal_has_its_own_points_and_a_landmark_belongs_to_none(tmp_path)
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (HEADER + "a.png,1,2,3", "line 4: it has 4 cells"),
+        (HEADER + "a.png,1,2,3", "line 4: the x and y of 'tail' must be numbers"),
+        ("bodyparts,a,a,a\ncoords,x,y,visible\na.png,1,2,3", "line 3: the visibility of 'a' is 3"),
         (HEADER + "a.png,1,,3,4", "line 4: the x and y of 'snout' must be numbers"),
         (HEADER.replace("x,y,x,y", "x,y,x,z"), "an x and a y for each"),
         ("image,xmin,ymin,xmax,ymax,label\na.png,1,2,3,4", "line 2: it has 5 cells"),

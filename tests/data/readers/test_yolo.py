@@ -140,3 +140,16 @@ def test_of_two_lists_of_classes_the_other_is_pointed_out_and_can_be_named(tmp_p
 def test_a_photo_with_labels_in_another_form_is_pointed_out(project):
     write_text(project / "images/train/unlabelled.json", '[{"image": "unlabelled.jpg", "annotations": []}]')
     assert "may hold their labels: 1" in data.load(project).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "line"),
+    [("", "0 .5 .5 .2 .2"), ("", "0 .1 .1 .5 .1 .5 .5 .1 .6"), ("kpt_shape: [1, 3]", "0 .5 .5 .2 .2 .5 .5 1")],
+)
+def test_a_tracks_id_changes_nothing(tmp_path, shape, line):
+    write_photo(tmp_path / "a.jpg")
+    write_text(tmp_path / "data.yaml", f"names: [wheel]\n{shape}")
+    write_text(tmp_path / "a.txt", line)
+    expected = data.load(tmp_path).examples[0].parts
+    write_text(tmp_path / "a.txt", f"{line} 12")
+    assert data.load(tmp_path).examples[0].parts == expected != ()

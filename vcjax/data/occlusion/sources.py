@@ -1,5 +1,6 @@
 """Finds the occluders in what a user names, and leaves out unwanted classes."""
 
+import dataclasses
 import difflib
 import functools
 import os
@@ -9,18 +10,27 @@ from pathlib import Path, PurePosixPath
 
 from vcjax.data.example import Dataset
 from vcjax.data.loading import load
-from vcjax.data.occlusion import voc
 from vcjax.data.occlusion.occluder import Occluder, cut_by_alpha, cut_by_mask
 from vcjax.errors import InputError
 
 # The paper allows no vehicles as occluders: they would bring unlabelled wheels and windows. VOC's and COCO's names.
 VEHICLES = ("aeroplane", "airplane", "bicycle", "boat", "bus", "car", "motorbike", "motorcycle", "train", "truck")
+# VOC's own masks come with no list of their classes.
+_VOC = (
+    "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog",
+    "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
+)  # fmt: skip
+_VOC_FOLDERS = ("SegmentationClass", "SegmentationObject")
 
 
 def read(source: str | os.PathLike[str], *, skip_bad: bool = False, tfds_dir: str = "") -> list[Occluder]:
     """Reads VOC segmentations, or the masks of any labelled data, or else pictures with transparency."""
-    if roots := voc.find(Path(source).expanduser()):
-        found = [occluder for root in roots for occluder in voc.read(root)]
+    path = Path(source).expanduser()
+    path = path.parent if path.name in _VOC_FOLDERS else path
+    if any(next(path.glob(f"{depth}{name}"), None) for depth in ("", "*/", "*/*/") for name in _VOC_FOLDERS):
+        names = {str(index): name for index, name in enumerate(_VOC, 1)}
+        found = list(_masked(load(f"masks:{path}", skip_bad=skip_bad)))
+        found = [dataclasses.replace(each, name=names.get(each.name, each.name)) for each in found]
     else:
         dataset = load(source, skip_bad=skip_bad, tfds_dir=tfds_dir)
         found = list(_masked(dataset)) or list(_cut_outs(dataset))

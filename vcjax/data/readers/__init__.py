@@ -13,6 +13,7 @@ from vcjax.data.readers import (
     deeplabcut,
     label_studio,
     labelme,
+    masks,
     pascal3d,
     pascal_part,
     photos,
@@ -44,6 +45,7 @@ TIERS: tuple[dict[str, Reader], ...] = (
     {"pascal-part": pascal_part},
     {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo, "cvat": cvat},
     {"label-studio": label_studio, "deeplabcut": deeplabcut, "csv": box_table},
+    {"masks": masks},
     {"photos": photos},
 )
 READERS = {name: reader for tier in TIERS for name, reader in tier.items()}

@@ -35,6 +35,8 @@ class _Category:
     is_object: bool
     # Label Studio keeps points apart from their object, in a made-up category called `default`.
     is_loose: bool = False
+    # supervision and V7 Darwin call a mask a crowd if it has a hole, or several pieces.
+    has_crowds: bool = True
 
 
 def find(source: Source) -> list[Path]:
@@ -107,7 +109,7 @@ def read_document(
             points = _points(annotation, category, instance)
             if category.is_loose:
                 return points
-            label = _label(annotation, category.name, stated, instance, collector)
+            label = _label(annotation, category, stated, instance, collector)
             if size != stated and label.mask:  # It scales polygons, though not boxes, by the size that it states.
                 label = Frame(stated, 1, size).move(label)
             objects.extend([label] if category.is_object else [])
@@ -173,11 +175,12 @@ def _by_image(entries: list[Json], images: dict[str, Json], where: str, collecto
 def _categories(document: Json, by_label_studio: bool) -> dict[str, _Category]:
     annotations = document.get("annotations") or ()
     counts = {_key(e.get("category_id")): len(e["keypoints"]) // 3 for e in annotations if e.get("keypoints")}
-    result = {}
+    result, by_darwin = {}, "Exported from Darwin" in str(document.get("info"))
     for key, entry in _by_id(document.get("categories") or [], "category").items():
         id, name = _id(entry["id"]), clean_name(entry.get("name"), "name", f"category {key}")
         if key not in counts:
-            result[key] = _Category(id, name, (), entry.get("role") == "object")
+            has_crowds = not by_darwin and entry.get("supercategory") != "common-objects"
+            result[key] = _Category(id, name, (), entry.get("role") == "object", has_crowds=has_crowds)
         elif by_label_studio and counts[key] == 1 and not entry.get("keypoints"):  # as its older versions write
             result[key] = _Category(id, name, (name,), is_object=False, is_loose=True)
         else:
@@ -218,13 +221,13 @@ def _with_owners(
 
 
 def _part_ids(document: Json, categories: dict[str, _Category]) -> dict[str, Id]:
-    """Leaves out the unused categories that tools add: a background, or a parent of the real ones."""
+    """Leaves out the unused category that tools add as a parent of the real ones."""
     used = {_key(entry.get("category_id")) for entry in document.get("annotations") or ()}
     parents = {e.get("supercategory") for e in document.get("categories") or () if e.get("supercategory") != e["name"]}
     ids: dict[str, Id] = {}
     for key, category in categories.items():
-        is_dummy = category.name in parents or category.name.strip("_").lower() == "background"
-        if not (category.is_object or category.is_loose) and (key in used or not (is_dummy or category.name in ids)):
+        is_dummy = category.name in parents or category.name in ids
+        if not (category.is_object or category.is_loose) and (key in used or not is_dummy):
             ids[category.name] = category.id
     keypoints = dict.fromkeys(
         name for category in categories.values() for name in category.keypoints if name not in ids
@@ -256,11 +259,13 @@ def _points(annotation: Json, category: _Category, instance: int | None) -> list
     return [dataclasses.replace(point, hidden=point.hidden or 0.0) for point in points]  # All of them were measured.
 
 
-def _label(annotation: Json, name: str, size: Size, instance: int | None, collector: Collector) -> Label:
+def _label(annotation: Json, category: _Category, size: Size, instance: int | None, collector: Collector) -> Label:
+    name = category.name
     outline = _outline(annotation.get("segmentation"), name, size, collector)
     mask: Callable[[], np.ndarray] | None = outline
-    if annotation.get("bbox"):
-        box = shapes.box_from_xywh(*shapes.numbers(annotation["bbox"], "its bbox", 4))
+    stated = shapes.numbers(annotation["bbox"], "its bbox", 4) if annotation.get("bbox") else None
+    if stated and (all(stated[2:]) or not outline):  # Some tools leave a mask's box at zeros.
+        box = shapes.box_from_xywh(*stated)
     elif outline and isinstance(outline.segmentation, list):
         box = shapes.box_around([value for polygon in outline.segmentation for value in polygon])
     elif outline:
@@ -271,16 +276,16 @@ def _label(annotation: Json, name: str, size: Size, instance: int | None, collec
         raise ValueError("it has no bbox, no keypoints, and no segmentation with three corners or more")
     if annotation.get("keypoints") and not any(box):
         box = shapes.NO_BOX
-    is_crowd = shapes.flag(annotation.get("iscrowd"))
+    attributes = annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else {}
     # CVAT leaves a turned box as it was before the turn, and calls every painted mask a crowd.
-    if isinstance(attributes := annotation.get("attributes"), dict):
-        if not mask and (degrees := _number(attributes, "rotation")):
-            turned = shapes.rectangle(name, box, degrees, size)
-            box, mask = turned.box, turned.mask
-        elif is_crowd and "occluded" in attributes and isinstance(annotation.get("segmentation"), dict):
-            is_crowd = shapes.flag(attributes.get("iscrowd")) or shapes.flag(attributes.get("is_crowd"))
-            if not is_crowd:
-                collector.note("masks that count in spite of iscrowd, which CVAT sets on every mask", name)
+    if not mask and (degrees := _number(attributes, "rotation")):
+        turned = shapes.rectangle(name, box, degrees, size)
+        box, mask = turned.box, turned.mask
+    is_crowd, is_runs = shapes.flag(annotation.get("iscrowd")), isinstance(annotation.get("segmentation"), dict)
+    if is_crowd and is_runs and ("occluded" in attributes or not category.has_crowds):
+        is_crowd = shapes.flag(attributes.get("iscrowd")) or shapes.flag(attributes.get("is_crowd"))
+        if not is_crowd:
+            collector.note("masks that count in spite of iscrowd, which their tool sets on all run lengths", name)
     viewpoint, predicted = annotation.get("viewpoint"), shapes.flag(annotation.get("predicted"))
     return Label(
         name,

@@ -85,7 +85,9 @@ def _shapes(image: Element, size: Size, as_objects: bool, collector: Collector) 
         objects.append(Label(clean_name(shape.get("label")), shapes.NO_BOX, instance=next(own_groups)))
         return [dataclasses.replace(point, instance=objects[-1].instance) for point in labels]
 
-    return cleaning.joined(read_each("shape", image, read_shape), size, collector.note), objects
+    layers = sorted(image, key=lambda shape: float(shape.get("z_order") or 0))
+    labels = cleaning.erased(read_each("shape", layers, read_shape), size, collector.note)
+    return cleaning.joined(labels, size, collector.note), objects
 
 
 def _labels(shape: Element, size: Size, group: int | None = None) -> list[Label]:

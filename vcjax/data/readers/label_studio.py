@@ -46,9 +46,13 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     kinds = {name for region in regions if region.get("id") in parents for name in _names(region)}
 
     seen = photos.Seen(source, collector)
-    for file, where, task, own in with_progress(tasks):
+    targets, shown = {region.get("to_name") for region in regions}, []
+    for file, where, task, own in tasks:
         with collector.one_photo(where):
-            photo = seen.photo(_address(task["data"]), file)
+            shown += [(file, where, *each) for each in _by_photo(task["data"], own, targets)]
+    for file, where, address, own in with_progress(shown):
+        with collector.one_photo(where):
+            photo = seen.photo(address, file)
             sized = next((region for region in own or () if "original_width" in region), {})
             size = shapes.stated_size(sized.get("original_width"), sized.get("original_height"))
             places = {region.get("id"): place for place, region in enumerate(own or ())}
@@ -91,14 +95,29 @@ def _regions(task: Json, file: Path, collector: Collector) -> list[Json] | None:
     return list(merged.values())
 
 
-def _address(data: Json) -> str:
-    texts = [value for value in data.values() if isinstance(value, str)]
-    found = [text for text in texts if files.is_photo(PurePosixPath(finder.path_in(text)))]
-    if data.get("image") in found or len(found) != 1:
-        if not isinstance(address := required(data, "image"), str):
-            raise ValueError("its field 'image' must be the address of one photo")
-        return address
-    return found[0]
+def _by_photo(data: Json, regions: list[Json] | None, targets: set[Any]) -> list[tuple[str, list[Json] | None]]:
+    """The address of each photo of a task, with its regions. `targets` are the tags that any region is drawn on."""
+    found = {
+        (field, index): text
+        for field, value in data.items()
+        for index, text in (enumerate(value) if isinstance(value, list) else [(None, value)])
+        if isinstance(text, str) and (field == "image" or files.is_photo(PurePosixPath(finder.path_in(text))))
+    }
+    if not found:
+        raise ValueError("its field 'image' must be the address of a photo")
+    if len(addresses := set(found.values())) == 1:
+        return [(addresses.pop(), regions)]
+    fields = {field for field, _ in found}
+    own: dict[Any, list[Json]] = {key: [] for key in found if key[0] in targets or len(fields) == 1}
+    for region in (region for region in regions or () if not _SHAPES.isdisjoint(region)):
+        key = min(fields) if len(fields) == 1 else region.get("to_name"), region.get("item_index")
+        if key not in own:
+            raise ValueError(
+                f"it has several photos, in {', '.join(sorted(fields))}, and a region does not say which it is on. "
+                "Export it as JSON, with each <Image> named like its field"
+            )
+        own[key].append(region)
+    return [(found[key], None if regions is None else each) for key, each in own.items()]
 
 
 def _names(region: Json) -> list[str]:
@@ -128,8 +147,10 @@ def _labels(region: Json, size: Size, places: dict[Any, int], kinds: set[str]) -
         elif "height" in region or "rectanglelabels" in region:
             box = shapes.box_from_xywh(*(values := pixels("x", "y", "width", "height")))
             label = shapes.rectangle(name, box, degrees, size, pivot=values[:2], instance=instance)
+        elif (is_hidden := shapes.flag(region.get("hidden"))) and not any(pixels("x", "y")):
+            continue  # Its importer makes this of a COCO point that nobody marked.
         else:
-            label = shapes.point(name, *pixels("x", "y"), instance=instance)
+            label = shapes.point(name, *pixels("x", "y"), instance=instance, hidden=1.0 if is_hidden else None)
         labels.append(label)
     return labels
 

@@ -1,4 +1,4 @@
-"""LabelMe JSON, one file for each photo: rectangles, polygons, circles, points and masks."""
+"""LabelMe's and X-AnyLabeling's JSON, one file for each photo: rectangles, polygons, circles, points and masks."""
 
 import base64
 import io
@@ -18,7 +18,7 @@ from vcjax.data.shapes import Size
 from vcjax.data.source import Source
 
 _SIGNATURE = re.compile(rb'"(shapes|imagePath|imageData)"\s*:')
-_WITHOUT_AREA = ("line", "linestrip")
+_UNREAD = ("line", "linestrip", "cuboid")
 
 
 def find(source: Source) -> list[Path]:
@@ -31,13 +31,10 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
         photo = _photo(source, path, document)
         size = shapes.stated_size(document.get("imageWidth"), document.get("imageHeight"))
         frame, drawn = size or (photo.width, photo.height), required(document, "shapes")
-        labels = read_each("shape", drawn, lambda shape: _labels(shape, frame))
-        for label in [label for label in labels if label.name == "_background_"]:
-            collector.skip("shapes that mark the background", label.name)
-            labels.remove(label)
-        lines = [clean_name(shape["label"]) for shape in drawn if shape.get("shape_type") in _WITHOUT_AREA]
-        collector.add(photo, cleaning.joined(labels, frame, collector.note), size=size, unknown=lines)
-        collector.skipped += [f"{path}: {name!r} is a line, which has no area" for name in lines]
+        labels = cleaning.erased(read_each("shape", drawn, lambda shape: _labels(shape, frame)), frame, collector.note)
+        unread = [(clean_name(x["label"]), x["shape_type"]) for x in drawn if x.get("shape_type") in _UNREAD]
+        collector.add(photo, cleaning.joined(labels, frame, collector.note), size=size, unknown=dict(unread))
+        collector.skipped += [f"{path}: {name!r} is a {kind}, not a region" for name, kind in unread]
         return photo
 
     sidecars.read_all(source, sidecars.with_siblings(source, found), collector, read_one)
@@ -50,7 +47,8 @@ def _photo(source: Source, path: Path, document: dict[str, Any]) -> Photo:
     except sidecars.MissingPhotoError:
         if not document.get("imageData"):
             raise
-    name = source.name_of(path.with_suffix(PureWindowsPath(written).suffix))
+    own = PureWindowsPath(written)
+    name = source.name_of(path.with_suffix(own.suffix if files.is_photo(own) else ".jpg"))
     return Photo.from_encoded(lambda: base64.b64decode(files.read_json(path)["imageData"]), name)
 
 
@@ -59,18 +57,22 @@ def _labels(shape: dict[str, Any], size: Size) -> list[Label]:
     points = [shapes.numbers(point, f"a point of {name!r}", 2) for point in required(shape, "points")]
     coordinates = [value for point in points for value in point]
     group = None if shape.get("group_id") is None else int(shape["group_id"])
+    # X-AnyLabeling exports `difficult` as a hidden point, or as a region to ignore.
+    fields: dict[str, Any] = {"instance": group, "ignore": (is_difficult := shapes.flag(shape.get("difficult")))}
     match kind, len(points):
-        case "line" | "linestrip", _:
+        case _ if kind in _UNREAD:
             return []
         case "point" | "points", _:
-            return [shapes.point(name, x, y, instance=group) for x, y in points]
+            flags = {key.lower() for key, value in (shape.get("flags") or {}).items() if shapes.flag(value)}
+            hidden = 1.0 if is_difficult or flags & {"occluded", "hidden"} else None
+            return [shapes.point(name, x, y, instance=group, hidden=hidden) for x, y in points]
         case "rectangle", 2 | 4:
-            return [Label(name, shapes.box_around(coordinates), instance=group)]
-        case "polygon" | "oriented_rectangle" | "rotation", _:
-            return [shapes.polygon(name, coordinates, size, instance=group)]
+            return [Label(name, shapes.box_around(coordinates), **fields)]
+        case "polygon" | "oriented_rectangle" | "rotation" | "quadrilateral", _:
+            return [shapes.polygon(name, coordinates, size, **fields)]
         case "circle", 2:
             (x, y), radius = points[0], math.dist(*points)
-            return [shapes.polygon(name, shapes.ellipse(x, y, radius, radius), size, instance=group)]
+            return [shapes.polygon(name, shapes.ellipse(x, y, radius, radius), size, **fields)]
         case "mask", 2:
             with decoding.opened(
                 io.BytesIO(base64.b64decode(required(shape, "mask"))), f"the mask of {name!r}"
@@ -79,5 +81,5 @@ def _labels(shape: dict[str, Any], size: Size) -> list[Label]:
             left, top, right, bottom = shapes.box_around(coordinates)
             if np.abs(np.subtract(patch.shape, (bottom - top + 1, right - left + 1))).max() >= 2:
                 raise ValueError(f"the mask of {name!r} has the size {patch.shape[::-1]}, which its points do not span")
-            return [shapes.patch(name, patch, round(left), round(top), size, instance=group)]
+            return [shapes.patch(name, patch, round(left), round(top), size, **fields)]
     raise ValueError(f"{name!r} is a {kind} of {len(points)} points, which is not a shape that LabelMe draws")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from vcjax.data import files
+from vcjax.data import files, mask_files
 from vcjax.data.collector import Collector, with_progress
 from vcjax.data.photo import Photo
 from vcjax.data.readers.yolo_project import ROW
@@ -19,7 +19,7 @@ _PHOTO_NAME = re.compile("|".join(map(re.escape, sorted(files.PHOTO_SUFFIXES))).
 
 
 def find(source: Source) -> list[Path]:
-    return [path for path in source.files if files.is_photo(path)]
+    return source.photos()
 
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
@@ -27,16 +27,19 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
     collector.skipped += [f"{path}: it is not a photo" for path in source.files if not files.is_photo(path)]
 
 
-def check_for_annotations(source: Source, collector: Collector) -> None:
-    """A file of labels that is broken, or of an unknown form, must not leave its photos unlabelled in silence."""
-    others = [path for path in source.files if not files.is_photo(path)]
-    for path in others:
+def check_for_broken(source: Source, collector: Collector) -> None:
+    """A file of labels that is too broken to show its form must not be passed over."""
+    for path in source.files:
         if parse := _PARSERS.get(path.suffix.lower()):
             with collector.one_photo(path):
                 parse(path)
-    suspects = [path for path in others if _may_hold_labels(path, source)]
-    if photos := set(source.photos()):
-        suspects += [path for path in find(source) if path not in photos]  # pictures of masks
+
+
+def check_for_annotations(source: Source, collector: Collector) -> None:
+    """Labels of an unknown form must not leave their photos unlabelled in silence."""
+    check_for_broken(source, collector)
+    suspects = [path for path in source.files if not files.is_photo(path) and _may_hold_labels(path, source)]
+    suspects += sorted({*source.masks, *mask_files.suspects(source.files)})
     if suspects:
         collector.notes.append(
             f"files that may hold labels, in a form that is not read or for other photos: {len(suspects)}, such as "
@@ -47,7 +50,9 @@ def check_for_annotations(source: Source, collector: Collector) -> None:
 def add_unlabelled(source: Source, paths: Sequence[Path], collector: Collector) -> None:
     for path in with_progress(paths):
         with collector.one_photo(path):
-            collector.add(Photo.from_path(path, source.name_of(path)), labelled=())
+            photo = Photo.from_path(path, source.name_of(path))
+            for page in photo, *photo.later_pages():
+                collector.add(page, labelled=())
 
 
 def count_unlisted(source: Source, file: Path, listed: Container[Path], collector: Collector) -> None:

@@ -10,8 +10,9 @@ from xml.etree.ElementTree import Element
 from vcjax.data import files, shapes
 from vcjax.data.collector import Collector, clean_name, read_each
 from vcjax.data.example import Label
+from vcjax.data.frames import Frame
 from vcjax.data.photo import Photo
-from vcjax.data.readers import sidecars
+from vcjax.data.readers import masks, sidecars
 from vcjax.data.shapes import Size
 from vcjax.data.source import Source
 
@@ -25,6 +26,11 @@ def find(source: Source) -> list[Path]:
 
 def read(source: Source, found: list[Path], collector: Collector) -> None:
     is_nested = any(_PART.search(files.head(path)) for path in found)
+    # CVAT's brush leaves no trace in the XML. Masks that no list names are VOC's own, and repeat its boxes.
+    drawn = masks.find(source)
+    painted = masks.Pictures(source, drawn if drawn and masks.legend_of(drawn[0], source) else [], collector)
+    if drawn and not painted.of_photo:
+        collector.notes.append(f"pictures of masks, such as {drawn[0]}, were not read; masks:{source.path} reads them")
 
     def read_one(path: Path) -> Photo:
         root = files.read_xml(path)
@@ -43,6 +49,11 @@ def read(source: Source, found: list[Path], collector: Collector) -> None:
             return [label]
 
         objects = read_each("object", root.iterfind("object"), read_object)
+        if photo.path in painted.of_photo:
+            labels, own_size = painted.labels(photo.path)
+            boxed = {label.name for label in objects}
+            for label in labels if own_size == frame else map(Frame(own_size, 1, frame).move, labels):
+                (parts if is_nested and label.name not in boxed else objects).append(label)
         if is_nested or parts:
             collector.add(photo, parts, objects, size=size)
         else:

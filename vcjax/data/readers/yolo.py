@@ -144,6 +144,11 @@ def _labels(line: str, instance: int, project: Project, size: Size) -> list[Labe
         raise ValueError(f"{number:g} is not the number of one of the {len(project.names) or 'possible'} classes")
     name = project.names.get(int(number), str(int(number)))
     count, stride = project.keypoints
+    if not count and _looks_like_keypoints(values):
+        raise ValueError(f"it looks like keypoints; add `kpt_shape: [{(len(values) - 4) // 3}, 3]` to data.yaml")
+    has_one_more = len(values) in (5, 5 + count * stride) if count else len(values) >= 5 and len(values) % 2
+    if has_one_more and values[-1].is_integer():  # A track's id, as CVAT and Ultralytics write it.
+        values.pop()
     if count and len(values) == 4 + count * stride:
         rows = [values[start : start + stride] for start in range(4, len(values), stride)]
         rows = [_pixels(row[:2], size) + (row[2:] or [2 if min(row) >= 0 < max(row) else 0]) for row in rows]
@@ -151,8 +156,6 @@ def _labels(line: str, instance: int, project: Project, size: Size) -> list[Labe
         return [Label(name, _box(values[:4], size), instance=instance), *points]
     if len(values) == 4:
         return [Label(name, _box(values, size))]
-    if not count and _looks_like_keypoints(values):
-        raise ValueError(f"it looks like keypoints; add `kpt_shape: [{(len(values) - 4) // 3}, 3]` to data.yaml")
     if not count and len(values) >= 6 and len(values) % 2 == 0:
         return [shapes.polygon(name, _pixels(values, size), size)]
     raise ValueError(
