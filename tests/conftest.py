@@ -37,6 +37,7 @@ def shared():
 def private_feature_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VCJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VCJAX_MIRROR", str(tmp_path_factory.mktemp("mirror")))  # No test may reach for GitHub.
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))  # The question page's secret.
         yield
 

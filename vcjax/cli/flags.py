@@ -8,7 +8,9 @@ _FIELD = "--config."
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a folder, an annotation file, a photo, or tfds:NAME")
+    parser.add_argument(
+        "data", metavar="DATA", help="a folder, an annotation file, a photo, bench:NAME/SPLIT or tfds:NAME"
+    )
 
 
 def add_workdir(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,6 @@ import dataclasses
 import difflib
 import typing
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -13,6 +12,7 @@ from vcjax.config.concepts import ConceptOptions
 from vcjax.config.fields import Overrides, convert, flatten
 from vcjax.config.options import BackboneOptions, DataOptions, ScaleOptions, TrainOptions
 from vcjax.config.questions import QuestionOptions
+from vcjax.data import naming
 from vcjax.errors import InputError, require_range
 from vcjax.methods import Method, catalog
 
@@ -73,8 +73,8 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
         raise InputError(f"There is no config field {field!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
 
     for field in PATHS:  # A workdir is opened from other folders too.
-        if (path := convert(field, values.get(field), str)) and not path.startswith("tfds:"):
-            values[field] = Path(path).expanduser().absolute()
+        if path := convert(field, values.get(field), str):
+            values[field] = naming.anchored(path)
 
     sections = {name: _section(name, kind, values) for name, kind in kinds.items()}
     shared = {name: sections.pop(name) for name in _SECTIONS}

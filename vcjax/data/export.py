@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vcjax.data import shapes
+from vcjax.data import naming, shapes
 from vcjax.data.collector import next_id
 from vcjax.data.example import Dataset, Example, Id, Label
 from vcjax.data.files import is_photo, relative, walk
@@ -38,7 +38,8 @@ def encode_coco(dataset: Dataset, folder: Path) -> bytes:
 
 def files_at(source: str | os.PathLike[str]) -> list[Path]:
     """The file that DATA names, or those in its folder."""
-    path = Path(os.fspath(source).removeprefix("coco:")).expanduser()
+    if (path := naming.path_of(source)) is None:
+        return []
     return walk(path) if path.is_dir() else [path]
 
 

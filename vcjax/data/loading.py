@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from vcjax.data import selection, splits
+from vcjax.data import naming, selection, splits
 from vcjax.data.collector import Collector, clean_name
 from vcjax.data.example import Dataset
 from vcjax.data.readers import READERS, TIERS, photos, tfds
@@ -30,8 +30,8 @@ def load(
     """Reads labels, and the headers of their photos. Pixels are decoded later, on demand.
 
     Args:
-        source: A folder, an annotation file, a photo, or `tfds:NAME`. Its form is found from its files, unless a
-            prefix names it, as in `voc:FOLDER`.
+        source: A folder, an annotation file, a photo, `bench:NAME/SPLIT` or `tfds:NAME`. Its form is found from its
+            files, unless a prefix names it, as in `voc:FOLDER`.
         split: The split to take. By default it is everything.
         object: The label that is the object, after renaming. The other labels on it are its parts.
         parts: The parts to keep, after renaming. By default they all are.
@@ -48,7 +48,7 @@ def load(
     names = selection.parse_renames(_as_list(rename))
     object = clean_name(object) if object.strip() else ""
     objects = {old for old, new in names.items() if new == object} | ({object} - {""})
-    form, path = _locate(source, tfds_dir)
+    form, path, split = _locate(source, split, tfds_dir)
     if listing := splits.named_by(path):
         path, split = listing
     data = Source(path, split, frozenset(objects), predictions)
@@ -82,17 +82,18 @@ def _as_list(names: Sequence[str]) -> list[str]:
     return [name for name in ([names] if isinstance(names, str) else names) if name.strip()]
 
 
-def _locate(source: str | os.PathLike[str], tfds_dir: str | os.PathLike[str]) -> tuple[str, Path]:
-    """Splits DATA into the form that it names, if any, and its path."""
-    form, colon, rest = os.fspath(source).partition(":")
-    if not colon or form not in READERS:
-        form, rest = "", os.fspath(source)
-    if form == "tfds":
-        return form, tfds.locate(rest, tfds_dir)
-    path = Path(rest).expanduser()
+def _locate(source: str | os.PathLike[str], split: str, tfds_dir: str | os.PathLike[str]) -> tuple[str, Path, str]:
+    """The form that DATA names, if any, its path, and the split that is still to be taken from that."""
+    form, rest = naming.parse(source)
+    if form == "bench":
+        from vcjax.data import benchmarks  # SciPy is slow to import.
+
+        return "coco", benchmarks.locate(rest, split), ""
+    if (path := naming.path_of(source)) is None:
+        return form, tfds.locate(rest, tfds_dir), split
     if not rest or not os.path.exists(path):  # noqa: PTH110, since Path.exists raises for a long name
         raise InputError(f"{rest or 'DATA is empty'}: there is no such file or folder")
-    return form, path
+    return form, path, split
 
 
 def _detect(source: Source, collector: Collector) -> tuple[str, list[Path]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from vcjax.concepts import codes, fewshot
 from vcjax.config.resolving import Config
+from vcjax.data import naming
 from vcjax.dictionaries.sampling import spread
 from vcjax.errors import InputError, require_range
 from vcjax.experiments import _codes
@@ -90,8 +91,8 @@ def run(config: Config, options: Options, folder: Path) -> Section:
 def _views_by_class(config: Config, options: Options, split: str, folder: Path) -> list[list[View]]:
     if not options.data:
         sets = [read_split(config, "", split, folder, kind=n) for n in range(options.ways)]
-    elif classes := sorted(Path(options.data).expanduser().glob("[!.]*/")):
-        sets = [read_split(config, str(path), split, folder) for path in classes]
+    elif classes := naming.subsets(options.data):
+        sets = [read_split(config, each, split, folder) for each in classes]
     else:
         raise InputError(f"experiment.data must have a folder for each class, and {options.data} has none.")
     side = config.train.resolution or OBJECT_SIDE

@@ -120,8 +120,7 @@ def _publish(home: Workdir, section: page.Section, fingerprint: str, config: dic
 
 def _files_named(text: str) -> list[Path]:
     """The files of DATA, if that is what a field holds."""
-    places = filter(None, {text, text.partition(":")[2]})
-    return sorted(path for place in places for path in files_at(place) if os.path.isfile(path))  # noqa: PTH113
+    return sorted(path for path in files_at(text) if os.path.isfile(path)) if text else []  # noqa: PTH113
 
 
 def _kind(kind: str) -> tuple[Callable[..., Any], type]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from vcjax import backbones, data
 from vcjax.backbones import Backbone
 from vcjax.concepts import neurons, unit
 from vcjax.config.resolving import Config
+from vcjax.data import naming
 from vcjax.errors import InputError, require_range
 from vcjax.experiments.base import ExperimentOptions, drawn_vehicles
 from vcjax.features.views import View
@@ -86,17 +88,17 @@ def run(config: Config, options: Options, folder: Path) -> Section:
     return section
 
 
-def _class_folders(options: Options, split: str, folder: Path) -> list[Path]:
+def _class_folders(options: Options, split: str, folder: Path) -> Sequence[Path | str]:
     if not options.data:
         seed = int(split == "test")
         return [drawn_vehicles(folder, f"{split}-{hidden}", 4, seed=seed, occluded=hidden) for hidden in (False, True)]
-    found = sorted(Path(options.data).glob(f"*/{split}"))
+    found = [f"{kind}/{split}" for kind in naming.subsets(options.data) if f"{kind}/{split}" in naming.subsets(kind)]
     if len(found) < 2:
         raise InputError(f"experiment.data, {options.data}, needs folders CLASS/{split} for at least two classes.")
     return found
 
 
-def _read(folders: list[Path], side: int, zoom: float) -> _Photos:
+def _read(folders: Sequence[Path | str], side: int, zoom: float) -> _Photos:
     examples = [(label, example) for label, path in enumerate(folders) for example in data.load(path).examples]
     pixels = [View.warped(example.photo, side=side).render(zoom) for _, example in examples]
     return _Photos(np.stack(pixels), np.array([label for label, _ in examples]))

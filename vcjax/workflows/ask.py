@@ -1,11 +1,10 @@
 """`vcjax ask`."""
 
 import dataclasses
-from pathlib import Path
 
 from vcjax.asking import catalog
 from vcjax.config.fields import Overrides, flatten
-from vcjax.data import Dataset
+from vcjax.data import Dataset, naming
 from vcjax.errors import InputError
 from vcjax.methods.catalog import ASKED, DEFAULT
 from vcjax.runtime.progress import log
@@ -33,13 +32,13 @@ def ask(data: PathLike, workdir: PathLike, config: Overrides = None, *, oracle: 
     catalog.check(settings)
     dataset = read_data(data, settings.data)
     part = _choose_part(str(given.get("questions.part") or ""), dataset, settings.questions.part)
-    background = settings.questions.background and _absolute(settings.questions.background)
+    background = settings.questions.background and naming.anchored(settings.questions.background)
     questions = dataclasses.replace(settings.questions, part=part, background=background)
     if oracle is not None:
         _check_oracle(oracle, dataset, part)
 
     announce_device()
-    source = dataclasses.replace(dataset, source=_absolute(dataset.source))
+    source = dataclasses.replace(dataset, source=naming.anchored(dataset.source))
     interview = Interview(home, dataclasses.replace(settings, questions=questions), source)
     if oracle is not None:
         interview.answer_from_labels(oracle)
@@ -68,8 +67,3 @@ def _check_oracle(count: int, dataset: Dataset, part: str) -> None:
     if not any(label.name == part and not label.ignore for example in dataset.examples for label in example.parts):
         others = f" Its parts are {', '.join(dataset.parts)}." if dataset.parts else ""
         raise InputError(f"--oracle answers from labels, and {dataset.source} has none for {part!r}.{others}")
-
-
-def _absolute(source: str) -> str:
-    """A workdir is opened from other folders too."""
-    return str(path.absolute()) if (path := Path(source).expanduser()).exists() else source

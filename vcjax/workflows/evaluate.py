@@ -2,10 +2,9 @@
 
 import uuid
 from collections.abc import Sequence
-from pathlib import Path
 
 from vcjax.config.fields import Overrides
-from vcjax.data import Example
+from vcjax.data import Example, naming
 from vcjax.detection import evaluation, photos
 from vcjax.detection.detections import Detection
 from vcjax.detection.detector import Detector
@@ -84,7 +83,7 @@ def _stage_name(source: str, examples: Sequence[Example]) -> str:
     """Data is the same if its place, photos and parts are. So correcting its labels replaces its evaluation."""
     parts = sorted({part for example in examples for part in example.labelled})
     identity = {
-        "place": str(Path(source).resolve()),
+        "place": str(path.resolve()) if (path := naming.path_of(source)) else source,
         "photos": sorted(e.photo.digest for e in examples),
         "parts": parts,
     }
