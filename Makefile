@@ -44,7 +44,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench
 	$(VENV)/bin/python experiments/benchmarks/backbones.py $${VGG16:+--vgg16-weights "$$VGG16"}
 	$(VENV)/bin/python experiments/benchmarks/clustering.py $${VGG16:+--vgg16-weights "$$VGG16"} \
-		--photos ../shared/data/car-bench/train
+		--photos bench:car-bench/train
 	$(VENV)/bin/python experiments/benchmarks/detection.py
 
 $(VENV)/bin/python:

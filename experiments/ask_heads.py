@@ -16,7 +16,7 @@ def get_config(mode: str = "") -> ConfigDict:
     config.experiment = ConfigDict(
         {
             "kind": "questions",
-            "data": "../shared/data/head-bench/{}",
+            "data": "bench:head-bench/{}",
             "categories": ("bird", "cat", "cattle", "dog", "horse", "sheep"),
             "aog_backbone": "vgg16",
         }

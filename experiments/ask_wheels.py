@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 def get_config(mode: str = "") -> ConfigDict:
     config = ConfigDict({"questions": {"part": "wheel"}, "scale": {"search": True}})
-    config.experiment = ConfigDict({"kind": "questions_uncropped", "data": "../shared/data/car-bench/test-scaled"})
+    config.experiment = ConfigDict({"kind": "questions_uncropped", "data": "bench:car-bench/test-scaled"})
     if mode == "quick":
         config.scale.search = False
         config.experiment.update(data="", questions=(2,), seeds=(0,))

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "concept_fewshot", "data": "../shared/data/head-bench"}})
+    config = ConfigDict({"experiment": {"kind": "concept_fewshot", "data": "bench:head-bench"}})
     # Chosen on the pool. Animals vary so much in pose that position is best ignored.
     config.experiment.update(splits=("pool", "test"), tolerance=6, blur=6.0)
     config.update(concepts={"count": 200}, train={"resolution": 256})

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "concept_viewpoints", "data": "../shared/data/car-bench"}})
+    config = ConfigDict({"experiment": {"kind": "concept_viewpoints", "data": "bench:car-bench"}})
     config.experiment.markers = ("front_bumper", "front_door", "back_bumper")
     config.update(backbone={"name": "vgg16"}, concepts={"count": 200})
     if mode == "quick":

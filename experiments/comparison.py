@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "comparison", "data": "../shared/data/car-bench"}})
+    config = ConfigDict({"experiment": {"kind": "comparison", "data": "bench:car-bench"}})
     if mode == "quick":
         config.experiment.update(data="", tests=("test", "hidden"), unknown_scale=("scenes",), supporting=(10,))
         config.update(concepts={"count": 32}, train={"views": 1}, scale={"sides": (224,)}, learned_votes={"steps": 20})

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "concept_sweep", "data": "../shared/data/car-bench"}})
+    config = ConfigDict({"experiment": {"kind": "concept_sweep", "data": "bench:car-bench"}})
     config.experiment.layers = ("pool3", "pool4", "pool5")
     config.update(backbone={"name": "vgg16"}, concepts={"count": 128, "border": 32}, train={"photos": 100})
     if mode == "quick":

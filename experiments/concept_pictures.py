@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "concept_pictures", "data": "../shared/data/car-bench"}})
+    config = ConfigDict({"experiment": {"kind": "concept_pictures", "data": "bench:car-bench"}})
     config.update(backbone={"name": "vgg16"}, concepts={"count": 200, "border": 32})
     if mode == "quick":
         config.experiment.data = ""

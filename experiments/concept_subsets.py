@@ -11,9 +11,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict(
-        {"experiment": {"kind": "concept_detectors", "data": "../shared/data/car-bench", "subsets": True}}
-    )
+    config = ConfigDict({"experiment": {"kind": "concept_detectors", "data": "bench:car-bench", "subsets": True}})
     config.update(backbone={"name": "vgg16"}, concepts={"border": 32})
     if mode == "quick":
         config.experiment.data = ""

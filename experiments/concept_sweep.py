@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "concept_sweep", "data": "../shared/data/car-bench"}})
+    config = ConfigDict({"experiment": {"kind": "concept_sweep", "data": "bench:car-bench"}})
     config.experiment.update(counts=(64, 128, 256, 512), overlaps=(0.2,))
     config.experiment.algorithms = ("spherical", "vmf", "neurons")
     config.update(backbone={"name": "vgg16"}, concepts={"count": 256, "border": 32})

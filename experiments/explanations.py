@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "explanations", "data": "../shared/data/car-bench"}})
+    config = ConfigDict({"experiment": {"kind": "explanations", "data": "bench:car-bench"}})
     if mode == "quick":
         config.experiment.update(data="", tests=("test", "hidden"), methods=("voting",), photos=3)
         config.update(concepts={"count": 32})

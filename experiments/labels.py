@@ -8,7 +8,7 @@ quick mode.
 
 from ml_collections import ConfigDict
 
-_BENCH = "../shared/data/car-bench"
+_BENCH = "bench:car-bench"
 
 
 def get_config(mode: str = "") -> ConfigDict:

@@ -7,7 +7,7 @@ docs/learned-votes.md has the figures.
 
 from ml_collections import ConfigDict
 
-_BENCH = "../shared/data/car-bench"
+_BENCH = "bench:car-bench"
 
 
 def get_config(mode: str = "") -> ConfigDict:

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 
 def get_config(mode: str = "") -> ConfigDict:
-    config = ConfigDict({"experiment": {"kind": "vc_neurons", "data": "../shared/data/head-bench"}})
+    config = ConfigDict({"experiment": {"kind": "vc_neurons", "data": "bench:head-bench"}})
     if mode == "quick":
         config.experiment.update(data="", concepts=4, side=32, steps=20, backbone_rate=1e-3)
     return config

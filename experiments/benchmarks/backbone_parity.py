@@ -1,6 +1,6 @@
 """Checks that the backbones agree with PyTorch and transformers to 1e-4 in float32, alone and padded in a batch.
 
-    python experiments/benchmarks/backbone_parity.py [--photos FOLDER] [--vgg16-weights FILE] [--random] [NAME ...]
+    python experiments/benchmarks/backbone_parity.py [--photos DATA] [--vgg16-weights FILE] [--random] [NAME ...]
 
 A NAME may be the hub's id of a DINOv2. It exits with status 1 if any does not.
 """

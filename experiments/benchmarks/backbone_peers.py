@@ -11,6 +11,8 @@ from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+from vcjax import data
+
 _MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
 _DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 
@@ -23,7 +25,7 @@ transformers.logging.disable_progress_bar()
 
 def argument_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--photos", type=Path, default="../shared/data/car-bench/test", help="a folder of JPEG photos")
+    parser.add_argument("--photos", default="bench:car-bench/test", help="any DATA")
     parser.add_argument("--vgg16-weights", type=Path, help="a safetensors file; by default, the hub's")
     parser.add_argument("--random", action="store_true", help="use random weights, and smooth noise for photos")
     return parser
@@ -90,15 +92,14 @@ def standardize(images: torch.Tensor) -> torch.Tensor:
     return (images.permute(0, 3, 1, 2) / 255 - _MEAN.to(images.device)) / _DEVIATION.to(images.device)
 
 
-def photos(folder: Path | None, sizes: list[tuple[int, int]]) -> list[np.ndarray]:
-    """The folder's first photos, stretched to these (height, width); without a folder, smooth noise."""
-    if folder is None:
+def photos(source: str | None, sizes: list[tuple[int, int]]) -> list[np.ndarray]:
+    """DATA's first photos, stretched to these (height, width); without DATA, smooth noise."""
+    if source is None:
         noise = np.random.default_rng(0).integers(0, 256, (len(sizes), 24, 48, 3), np.uint8)
         images = [Image.fromarray(each) for each in noise]
     else:
-        images = [Image.open(path).convert("RGB") for path in sorted(folder.rglob("*.jpg"))[: len(sizes)]]
-    if not images:
-        raise SystemExit(f"There are no JPEG photos in {folder}. Pass --photos FOLDER, or --random.")
+        found = sorted((example.photo for example in data.load(source).examples), key=lambda photo: photo.name)
+        images = [Image.fromarray(photo.read()) for photo in found[: len(sizes)]]
     return [np.asarray(images[index % len(images)].resize(size[::-1])) for index, size in enumerate(sizes)]
 
 

@@ -1,6 +1,6 @@
 """Times the backbones beside PyTorch, transformers and ONNX Runtime, on JAX's default device, with each one's error.
 
-    python experiments/benchmarks/backbones.py [--photos FOLDER] [--vgg16-weights FILE] [--random] [NAME ...]
+    python experiments/benchmarks/backbones.py [--photos DATA] [--vgg16-weights FILE] [--random] [NAME ...]
 
 With --random it needs no download and no photos. Both sides go from uint8 photos to features, all on the device.
 """

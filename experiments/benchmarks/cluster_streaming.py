@@ -1,6 +1,6 @@
 """Runs k-means and EM on 5 million vectors on disk, and fails if the process ever holds more than 3 GB.
 
-    python experiments/benchmarks/cluster_streaming.py [--photos FOLDER] [--vgg16-weights FILE] [--count N]
+    python experiments/benchmarks/cluster_streaming.py [--photos DATA] [--vgg16-weights FILE] [--count N]
 
 The vectors are jittered copies of 100,000, in float16 files: 5 GB of temporary space.
 """

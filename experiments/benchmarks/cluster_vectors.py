@@ -11,7 +11,7 @@ from vcjax.features.framing import frames
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--photos", help="a folder of photos; without one, synthetic vectors stand in")
+    parser.add_argument("--photos", help="any DATA; without it, synthetic vectors stand in")
     parser.add_argument("--vgg16-weights", default="", help="a local file; by default they come from the hub")
 
 

@@ -1,6 +1,6 @@
 """Times k-means against scikit-learn and faiss, and a step of vMF EM against NumPy, with quality beside speed.
 
-    python experiments/benchmarks/clustering.py [--photos FOLDER] [--vgg16-weights FILE] [--no-faiss]
+    python experiments/benchmarks/clustering.py [--photos DATA] [--vgg16-weights FILE] [--no-faiss]
 
 faiss takes part if it is installed. Every contender is judged by the same float64 code, on all the vectors.
 """

@@ -1,6 +1,6 @@
 """Whether the browser puts the object's concepts before the background's, on photos that are not cropped.
 
-    python experiments/benchmarks/concept_order.py ../shared/data/formats/coco-annotator
+    python experiments/benchmarks/concept_order.py bench:car-parts/test
 
 The order uses no labels. To judge it, a cell is the object's if it lies in the convex hull of its photo's part boxes,
 and a concept is the object's if most of its cells are.

@@ -72,7 +72,7 @@ def read_split(path: Path) -> tuple[list[Photo], dict[str, int]]:
             parts[part["image_id"]].append(part)
     photos = []
     for entry in coco["images"]:
-        own, image = parts[entry["id"]], Image.open(path.parent / entry["file_name"]).convert("RGB")
+        own, image = parts[entry["id"]], Image.open(path.parent / entry.get("path", entry["file_name"])).convert("RGB")
         boxes = torch.tensor([part["bbox"] for part in own], dtype=torch.float32).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
         photos.append(Photo(entry["id"], image, boxes, [names[part["category_id"]] for part in own]))
