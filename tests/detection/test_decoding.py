@@ -4,7 +4,7 @@ import numpy as np
 
 from vcjax.backbones import FeatureMap
 from vcjax.detection.decoding import decode
-from vcjax.detection.instances import Part
+from vcjax.detection.parts import Part
 from vcjax.geometry import Lattice, boxes
 from vcjax.methods.base import Method, PartMaps
 

@@ -11,7 +11,7 @@ from pycocotools.cocoeval import COCOeval
 
 from vcjax import InputError, data
 from vcjax.detection.detections import Detection
-from vcjax.detection.instances import Part
+from vcjax.detection.parts import Part
 from vcjax.detection.masks import Mask
 from vcjax.writers import catalog, polygons, results
 from vcjax.writers.base import Found, Job

@@ -12,10 +12,10 @@ from vcjax.asking.pool import Subject, make_pool
 from vcjax.asking.probe_learner import ProbeLearner
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
+from vcjax.detection import framing
 from vcjax.detection.calibration import Calibration
 from vcjax.detection.expert import Expert
-from vcjax.detection.gaze import asked_gaze, require_framing
-from vcjax.detection.instances import Part
+from vcjax.detection.parts import Part
 from vcjax.errors import InputError
 from vcjax.features.extractor import Extractor
 from vcjax.methods.base import Params
@@ -30,12 +30,12 @@ def quick(config: Config) -> Config:
 def check(config: Config) -> None:
     if quick(config).method not in ASKED:
         raise InputError(f"ask has no method {config.method!r}. Name {DEFAULT}, {' or '.join(ASKED)}.")
-    require_framing(config)
+    framing.of_asked(quick(config))
 
 
 def load_extractor(config: Config) -> Extractor:
     backbone = config.backbone.load()
-    return Extractor(backbone, asked_gaze(config, backbone).sight.layer.split(","))
+    return Extractor(backbone, framing.asked_layer(config, backbone).split(","))
 
 
 def make_learner(config: Config, extractor: Extractor, pool: Sequence[Subject]) -> Learner:
@@ -46,8 +46,8 @@ def make_learner(config: Config, extractor: Extractor, pool: Sequence[Subject]) 
 
 
 def make_expert(config: Config, extractor: Extractor, model: Params, trained_on: frozenset[str]) -> Expert:
-    gaze, parts = asked_gaze(config, extractor.backbone), (Part(config.questions.part, 1),)
+    layer, seen, parts = ",".join(extractor.layers), framing.of_asked(config), (Part(config.questions.part, 1),)
     nothing = Dictionary(np.zeros((0, 0), np.float32))  # type: ignore[arg-type]
     return Expert(
-        extractor.backbone, model, nothing, Calibration.none(1), config.detection_method, gaze, parts, trained_on
+        extractor.backbone, model, nothing, Calibration.none(1), config.detection_method, layer, seen, parts, trained_on
     )

@@ -10,7 +10,6 @@ from vcjax.arrays import AnyArray
 from vcjax.asking.learner import Predictions
 from vcjax.asking.pool import Subject
 from vcjax.detection.calibration import probabilities
-from vcjax.detection.gaze import view_in_cells
 from vcjax.features import batching
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import CELL, View
@@ -24,7 +23,7 @@ BLOCK = 32  # Photos in one call. It is fixed, so a pool of any size compiles on
 
 
 def view_of(subject: Subject, cells: int) -> View:
-    return view_in_cells(subject.photo, subject.region, cells)
+    return View.in_cells(subject.photo, subject.region, cells)
 
 
 def read_cells(extractor: Extractor, views: Sequence[View], cells: int) -> Iterator[Cells]:

@@ -20,8 +20,6 @@ from vcjax.geometry import Lattice
 Images = Real[Array | np.ndarray, "n height width 3"]
 Sizes = Int[Array | np.ndarray, "n 2"]
 
-CELL_PIXELS = 12  # The side to which a cell's pixels are resized in `FeatureMap.detail`.
-
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -32,15 +30,11 @@ class FeatureMap:
         values: The features; zero where not `valid`.
         valid: Which cells lie wholly in their photo, rather than in its padding.
         lattice: Where the cells are, in the pixels that the backbone was given.
-        detail: For a method that looks finely: the unit features of early layers, then the cell's 12 x 12 RGB pixels.
-        overview: For such a method: the map of the same photos at half the size.
     """
 
     values: Float[Array, "n rows columns channels"]
     valid: Bool[Array, "n rows columns"]
     lattice: Lattice = dataclasses.field(metadata={"static": True})
-    detail: Float[Array, "n rows columns details"] | None = None
-    overview: "FeatureMap | None" = None
 
 
 @jax.tree_util.register_dataclass
@@ -92,6 +86,10 @@ class Backbone:
             raise InputError(f"This {self.name}'s weights are rounded to int8, so it cannot run in {precision}.")
         params = jax.device_put(self.network.to_int8(self.params)) if precision == "int8" else self.params
         return dataclasses.replace(self, params=params, network=dataclasses.replace(self.network, precision=precision))
+
+    def packing(self, cells: int) -> "Backbone":
+        """The same backbone for photos of at most so many cells, whose padding it skips if its network can."""
+        return dataclasses.replace(self, network=self.network.packing(cells) or self.network)
 
     def lattice(self, layer: str | None = None) -> Lattice:
         """Where a layer's cells lie, in the pixels that the backbone is given."""

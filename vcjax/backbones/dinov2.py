@@ -1,5 +1,6 @@
 """DINOv2 (Oquab et al., 2023), with registers (Darcet et al., 2024) or without, ported from transformers' layout."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,6 @@ from vcjax.backbones import int8, statistics
 from vcjax.backbones.batching import photo_by_photo
 from vcjax.backbones.checkpoint import PREPROCESSOR_FILE, Checkpoint
 from vcjax.backbones.network import Layer, Network, Params
-from vcjax.backbones.padding import valid_cells
 from vcjax.backbones.positions import resize_positions
 from vcjax.backbones.transformer import Block, Dense, Tokens
 from vcjax.geometry import Lattice
@@ -32,6 +32,7 @@ class DINOv2(Network):
         registers: How many learned tokens join the class token, if any.
         gated_width: The hidden units of a perceptron with SwiGLU, if it has that rather than GELU.
         own_statistics: Those of its pixels, if they are not ImageNet's.
+        most_cells: No photo has more, so the blocks run on just so many tokens, however far the photos are padded.
     """
 
     width: int = 384
@@ -44,6 +45,7 @@ class DINOv2(Network):
     # None, unlike 0, is left out of the checksum, by which stored models know their backbone.
     registers: int | None = None
     gated_width: int | None = None
+    most_cells: int | None = None
     own_statistics: statistics.Statistics | None = None
 
     @property
@@ -76,15 +78,22 @@ class DINOv2(Network):
         learned = self.param("class_token", initial, (self.width,))[None]
         if self.registers:
             learned = jnp.concatenate([learned, self.param("register_tokens", initial, (self.registers, self.width))])
-        tokens = jnp.concatenate([jnp.tile(learned, (n, 1, 1)), jax.lax.collapse(cells, 1, 3)], axis=1)
-        valid = jax.lax.collapse(valid_cells(extents, rows, columns), 1)
-        valid = jnp.pad(valid, ((0, 0), (len(learned), 0)), constant_values=True)
+        # Each photo's own cells come first, row by row.
+        slots, photos = jnp.arange(min(self.most_cells or rows * columns, rows * columns)), jnp.arange(n)[:, None]
+        packed = cells.at[photos, *jnp.divmod(slots, extents[:, 1:].clip(1))].get(mode="clip")
+        tokens = jnp.concatenate([jnp.tile(learned, (n, 1, 1)), packed], axis=1)
+        valid = jnp.pad(slots < extents.prod(1, keepdims=True), ((0, 0), (len(learned), 0)), constant_values=True)
 
         depths = {name: self.depth if name == "norm" else int(name.removeprefix("block")) for name in layers}
         outputs = self._run_blocks(tokens, valid, sorted(set(depths.values())))
         norm = nn.LayerNorm(self.epsilon, use_fast_variance=False, name="norm")
-        maps = {name: outputs[depth][:, len(learned) :].reshape(cells.shape) for name, depth in depths.items()}
-        return {name: norm(values) if name == "norm" else values for name, values in maps.items()}
+        maps = {name: norm(outputs[depth]) if name == "norm" else outputs[depth] for name, depth in depths.items()}
+        places = len(learned) + jnp.arange(rows)[:, None] * extents[:, 1, None, None] + jnp.arange(columns)
+        return {name: values.at[photos[..., None], places].get(mode="clip") for name, values in maps.items()}
+
+    @nn.nowrap
+    def packing(self, cells: int) -> Network:
+        return dataclasses.replace(self, most_cells=cells)
 
     @nn.nowrap
     def to_int8(self, params: Params) -> Params:

@@ -31,6 +31,11 @@ class Network(nn.Module):
 
     precision: str = dataclasses.field(default="float32", kw_only=True)
 
+    @nn.nowrap
+    def packing(self, cells: int) -> "Network | None":
+        """The same network for photos of at most so many cells of 16 pixels, if it can then skip their padding."""
+        return None
+
     @property
     def default_layer(self) -> str:
         """The layer to use when given none: unless overridden, the deepest."""

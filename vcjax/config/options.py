@@ -43,7 +43,8 @@ class DataOptions:
         predictions: Whether to use the labels that `vcjax ask` exported as predictions.
         tfds_dir: Where `tfds:NAME` is stored. By default `$TFDS_DATA_DIR`, or `~/tensorflow_datasets`.
         unlabelled: DATA of more photos like the labelled ones, to learn from too. Any labels in it are ignored.
-        skip_empty: Whether a photo without any label is unlabelled, rather than known to hold no parts.
+        skip_empty: Whether every photo without a label is unlabelled, and not just those that look like the parts.
+        validation: DATA on which `train` scores and calibrates, in place of folds or held-out photos.
     """
 
     split: str = ""
@@ -55,10 +56,11 @@ class DataOptions:
     tfds_dir: str = ""
     skip_empty: bool = False
     unlabelled: str = ""
+    validation: str = ""
 
     def for_loading(self) -> dict[str, Any]:
         """The keywords of `vcjax.data.load`."""
-        return {name: value for name, value in vars(self).items() if name != "unlabelled"}
+        return {name: value for name, value in vars(self).items() if name not in ("unlabelled", "validation")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,12 +69,12 @@ class TrainOptions:
 
     Attributes:
         holdout: The share of photos kept aside, to report AP and to calibrate scores.
-        folds: If that share is under ten photos, cross-validate in this many folds and then fit on all. 0 never does.
+        folds: If that share is under ten photos, cross-validate in this many folds, and then learn from all. 0 never does.
         photos: Use only this many photos. 0 uses all.
         resolution: The short side that an object or photo is scaled to. 0 picks one that resolves the small parts.
-        views: Mirrored and rescaled views of each photo, itself included. 0 picks more, the fewer photos there are.
-        mirror: Whether to mirror. Parts named left and right change places; turn it off for other handed names.
-        paste: Whether views of cropped objects are also seen under drawn occluders. The paper trains without any.
+        views: Varied views of each photo, itself included. 0 picks more, the fewer photos there are.
+        mirror: Whether views may be mirrored and turned, where the labels show that to be safe.
+        paste: Whether views are also seen under drawn occluders. The paper trains without any.
     """
 
     holdout: float = 0.1

@@ -39,7 +39,7 @@ class Config:
 
     def to_dict(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in _SECTIONS} | dict(self.extra)
-        sections = {name: dataclasses.asdict(section) for name, section in values.items()}
+        sections = {name: {key: getattr(own, key) for key in _settable(own)} for name, own in values.items()}
         return {"seed": self.seed, "method": self.method, **sections}
 
     def updated(self, overrides: Overrides) -> "Config":
@@ -67,7 +67,7 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
     require_range("seed", seed, 0, 2**32 - 1)
     method = convert("method", values.pop("method", ""), str)
     kinds: dict[str, Any] = {**_SECTIONS, **catalog.sections(method), **(extra or {})}
-    fields = {f"{name}.{field.name}" for name, kind in kinds.items() for field in dataclasses.fields(kind)}
+    fields = {f"{name}.{field}" for name, kind in kinds.items() for field in _settable(kind)}
     for field in values.keys() - fields:
         close = difflib.get_close_matches(field, [*fields, "seed", "method"], n=1)
         raise InputError(f"There is no config field {field!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
@@ -84,6 +84,11 @@ def resolve(*layers: Overrides, extra: Mapping[str, type] | None = None) -> Conf
 def default_config() -> ConfigDict:
     """Every field with its default, locked against misspelt names. A config file can start from it."""
     return ConfigDict(resolve().to_dict()).lock()
+
+
+def _settable(section: Any) -> list[str]:
+    """A method may also have fields that `train` fills in from the labels."""
+    return [field.name for field in dataclasses.fields(section) if not field.metadata.get("fitted")]
 
 
 def _section(name: str, kind: type, values: Mapping[str, Any]) -> Any:

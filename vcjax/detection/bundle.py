@@ -15,7 +15,7 @@ from vcjax.detection import storage
 from vcjax.detection.detector import Detector
 from vcjax.detection.expert import Expert
 from vcjax.errors import InputError
-from vcjax.store import model_file
+from vcjax.store import migrations, model_file
 
 # What a workdir knows of the user's photos, and detection does not need.
 _PRIVATE = ("predictions", "inputs", "answers")
@@ -84,7 +84,9 @@ def load(path: Path, given: Mapping[str, Any]) -> Bundle:
     tree, description = model_file.load(path)
     trust.require_named([own["config"] for own in (description, *description["experts"])], given, path)
     pairs = zip(description["experts"], tree["experts"], strict=True)
-    experts = tuple(Stored(storage.migrated(own, path), arrays, resolve(own["config"])) for own, arrays in pairs)
+    for own in description["experts"]:
+        migrations.require_known(own, path)
+    experts = tuple(Stored(*migrations.migrate(own, arrays), resolve(own["config"])) for own, arrays in pairs)
     backbones = {name: packing.Packed(tree["backbones"][name], own) for name, own in description["backbones"].items()}
     return Bundle(path, resolve(description["config"]), experts, tree["patches"].tobytes(), backbones)
 
@@ -101,7 +103,7 @@ def _origin(expert: Stored) -> tuple[str, str, str]:
 
 
 def _described(expert: Stored) -> storage.Description:
-    current = {"format_version": storage.FORMAT_VERSION, "config": _portable(expert.config), "trained_on": []}
+    current = {"config": _portable(expert.config), "trained_on": []}
     return {key: value for key, value in expert.description.items() if key not in _PRIVATE} | current
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -69,20 +68,25 @@ class Calibration:
         deviations = np.repeat([[_SLOPE_DEVIATION], [_INTERCEPT_DEVIATION]], count + 1, axis=1)
         deviations[:, -1] = _WIDE  # The last column is what all parts share.
 
-        def curves(flat: Any) -> "Calibration":
+        def curves(flat: np.ndarray) -> "Calibration":
             terms = flat.reshape(2, -1) * deviations
             log_slopes, intercepts = terms[:, :-1] + terms[:, -1:]
-            slopes = jnp.exp(log_slopes) / spread
+            slopes = np.exp(log_slopes) / spread
             return cls(slopes, intercepts - slopes * centre)
 
-        def loss(flat: jax.Array) -> jax.Array:
-            logits = curves(flat).logits(parts, jnp.asarray(scores))
-            return jnp.sum(jax.nn.softplus(logits) - hits * logits) + flat @ flat / 2
+        def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            """With its gradient."""
+            curve = curves(flat)
+            logits = curve.logits(parts, scores)
+            errors = scipy.special.expit(logits) - hits
+            own = np.array(
+                [np.bincount(parts, by, count) for by in (errors * curve.slopes[parts] * (scores - centre), errors)]
+            )
+            gradient = (np.c_[own, own.sum(1)] * deviations).ravel() + flat
+            return np.sum(np.logaddexp(0, logits) - hits * logits) + flat @ flat / 2, gradient
 
-        with jax.enable_x64(True):
-            start, objective = np.zeros(deviations.size), jax.jit(jax.value_and_grad(loss))
-            best = scipy.optimize.minimize(objective, start, jac=True, bounds=[(-10, 10)] * len(start)).x
-            fitted = jax.device_get(jax.jit(curves)(best))
+        start = np.zeros(deviations.size)
+        fitted = curves(scipy.optimize.minimize(loss, start, jac=True, bounds=[(-10, 10)] * len(start)).x)
         threshold = _best_threshold(fitted(parts, scores), hits, sum(ranking.total for ranking in rankings))
         return dataclasses.replace(fitted, threshold=threshold)
 

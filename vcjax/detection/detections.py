@@ -52,7 +52,7 @@ class Detection:
 
     Attributes:
         part: Its name.
-        box: Its corners (x0, y0, x1, y1). It may stick out of the photo.
+        box: Its corners (x0, y0, x1, y1). It sticks out of the photo only if training labels did.
         score: How likely it is to be right, from 0 to 1.
         occlusion: How much of it is hidden, from 0 to 1, if the method can tell.
         explanation: Why, if that was asked for.
@@ -63,6 +63,7 @@ class Detection:
         object_box: Its corners.
         unexplained: The share of all that was looked at which is unlike the training photos, if the method can tell.
         unfamiliar: Whether the photo is unlike them as a whole, with no sign of an occluder.
+        whole_box: Its corners before they were cut to the photo, if that changed them.
     """
 
     part: str
@@ -77,6 +78,7 @@ class Detection:
     object_box: Box | None = dataclasses.field(default=None, repr=False)
     unexplained: float | None = dataclasses.field(default=None, repr=False)
     unfamiliar: bool = dataclasses.field(default=False, repr=False)
+    whole_box: Box | None = dataclasses.field(default=None, repr=False)
     _mask: Mask | None = dataclasses.field(default=None, repr=False, compare=False)
 
     @property
@@ -93,6 +95,11 @@ class Detection:
     def object_bbox(self) -> Box | None:
         """`object_box` as COCO's x, y, width and height."""
         return self.object_box and xywh(self.object_box)
+
+    @property
+    def whole_bbox(self) -> Box | None:
+        """`whole_box` as COCO's x, y, width and height."""
+        return self.whole_box and xywh(self.whole_box)
 
     @property
     def visibility(self) -> Visibility | None:

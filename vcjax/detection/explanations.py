@@ -10,10 +10,10 @@ from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.detection.detections import Cue, Explanation
 from vcjax.detection.expert import Expert
-from vcjax.detection.instances import Instances
 from vcjax.features.views import View
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Evidence, Method, Params
+from vcjax.methods.instances import Instances
 
 _MOST_CUES = 45
 _SHARE_OF_SUPPORT = 0.95  # The weakest cues beyond it would only clutter.
@@ -22,14 +22,16 @@ _AT_ONCE = 8  # Groups of one length compile once.
 _WINDOW, _WINDOW_STEP = 64, 32
 
 
-def explain(expert: Expert, view: View, batch: FeatureMap, place: int, found: Instances) -> list[Explanation | None]:
-    """Explains instances of the view that is at `place` in `batch`, if the method can."""
-    if type(expert.method).explain is Method.explain:
+def explain(
+    expert: Expert, view: View, batch: FeatureMap, place: int, found: Instances, parts: np.ndarray
+) -> list[Explanation | None]:
+    """Explains instances of the view that is at `place` in `batch`, if the method can. `parts` are the expert's own."""
+    if type(expert.method).explain is Method.explain or not len(parts):
         return [None] * len(found.parts)
     assert found.positions is not None
     features = jax.tree.map(lambda leaf: np.asarray(leaf)[place : place + 1], batch)
     stride, shape = features.lattice.stride, np.array(features.valid.shape[1:])
-    size = np.minimum(shape, _WINDOW) if expert.gaze.shape == "scene" else shape
+    size = shape if expert.framing.crops else np.minimum(shape, _WINDOW)
     cells = box_ops.centers(view.from_photo(found.boxes))[:, ::-1] / stride
     starts = (np.rint((cells - size / 2) / _WINDOW_STEP) * _WINDOW_STEP).astype(int).clip(0, shape - size)
     explanations: list[Explanation | None] = [None] * len(found.parts)
@@ -37,8 +39,8 @@ def explain(expert: Expert, view: View, batch: FeatureMap, place: int, found: In
         window = jax.tree.map(functools.partial(_window, start / shape, size / shape), features)
         inside = np.flatnonzero((starts == start).all(axis=1))
         for some in np.split(inside, range(_AT_ONCE, len(inside), _AT_ONCE)):
-            own = found[np.resize(some, _AT_ONCE)]
-            arguments = expert.params, expert.dictionary, window, own.parts, own.positions, start * stride
+            own = np.resize(some, _AT_ONCE)
+            arguments = expert.params, expert.dictionary, window, parts[own], found.positions[own], start * stride
             evidence, occluder = jax.device_get(_explain(expert.method, *arguments))
             for index, slot in enumerate(some if evidence else []):
                 one = jax.tree.map(lambda maps, index=index: maps[index], evidence)

@@ -1,21 +1,16 @@
 """Grouping parts into objects. Each part votes for the box of its object, and parts that agree are one object."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from vcjax.data import Photo
-from vcjax.data.example import Box
-from vcjax.detection.detections import Detection
-from vcjax.detection.instances import Instances, Part
-from vcjax.features import programs
+from vcjax.detection.parts import Part
 from vcjax.geometry import boxes as box_ops
 from vcjax.geometry.boxes import Boxes
+from vcjax.methods.instances import Instances
 
 UNNAMED = "object"  # The kind of an object that no label named.
 SAME_OBJECT = 0.5  # The IoU of a vote with its object's box.
@@ -24,7 +19,6 @@ ON_AN_OBJECT = 0.25  # The IoU from which a stray part joins an object.
 
 _TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as parts whose places on the object vary by this much.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
-_FEWEST_SLOTS = 256
 
 
 class _Claims(NamedTuple):
@@ -35,14 +29,13 @@ class _Claims(NamedTuple):
     fits: Float[Array, " slots"]
 
 
-@programs.kept("parts")
-def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
-    """One photo's instances with `object_ids`, and with the box that each object's parts agree on as `objects`.
+def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots"], Float[Array, "slots 4"]]:
+    """The number of each instance's object, and the corners that its parts agree on. `found` has log-odds for scores.
 
     Objects are founded one by one, each by the strongest part that has none, and numbered so from 1. A slot without a
     vote gets 0.
     """
-    votes, scores = jnp.asarray(found.objects), jnp.maximum(found.scores, 1e-9)
+    votes, scores = jnp.asarray(found.objects), jnp.maximum(jax.nn.sigmoid(found.scores), 1e-9)
     centers = box_ops.centers(jnp.asarray(found.boxes))
     voting = found.valid & (box_ops.area(votes) > 0)
     related = jnp.array([[bool({*part.kinds} & {*other.kinds}) for other in parts] for part in parts])
@@ -79,7 +72,7 @@ def group(found: Instances, parts: tuple[Part, ...]) -> Instances:
 
     start = _Claims(jnp.zeros(len(scores), jnp.int32), jnp.zeros_like(votes), jnp.zeros(len(scores), votes.dtype))
     claims = jax.lax.while_loop(lambda claims: jnp.any(voting & (claims.ids == 0)), found_object, start)
-    return dataclasses.replace(found, objects=claims.boxes, object_ids=claims.ids)
+    return claims.ids, claims.boxes
 
 
 def fitted_box(votes: Boxes, centers: Boxes, weights: Boxes) -> Boxes:
@@ -99,48 +92,10 @@ def fitted_box(votes: Boxes, centers: Boxes, weights: Boxes) -> Boxes:
     return box_ops.around(mean(centers) + (0.5 - mean(places)) * size, size)
 
 
-def gathered(found: Sequence[Detection], parts: Mapping[str, Part], photo: Photo) -> list[Detection]:
-    """One photo's detections, strongest first, with their objects numbered in that order.
-
-    They come with a vote as their `object_box`, or with none, or with the `object_id` and box of the view that framed
-    their object.
-    """
-    found = [*found]
-    voters = [index for index, own in enumerate(found) if own.object_box and own.object_id is None]
-    if voters:
-        taken = max(own.object_id or 0 for own in found)
-        for index, number, box in zip(voters, *_group([found[index] for index in voters], parts), strict=True):
-            found[index] = dataclasses.replace(found[index], object_id=taken + number, object_box=box)
-    members: dict[int | None, list[Detection]] = {}
-    for own in found:
-        members.setdefault(own.object_id, []).append(own)
-    members.pop(None, None)
-    described = {
-        key: {"object_id": number, "object": _kind(own, parts), "object_box": _within(own[0], photo)}
-        for number, (key, own) in enumerate(members.items(), 1)
-    }
-    return [dataclasses.replace(own, **described.get(own.object_id, {})) for own in found]  # type: ignore[arg-type]
-
-
-def _group(voters: Sequence[Detection], parts: Mapping[str, Part]) -> tuple[list[int], list[Box]]:
-    """`group`, in a few sizes so that it is seldom compiled."""
-    count, numbers = len(voters), {name: number for number, name in enumerate(parts)}
-    slots = np.arange(max(_FEWEST_SLOTS, 1 << (count - 1).bit_length()))
-    fields = zip(*((d.box, d.object_box, d.score, numbers[d.part]) for d in voters), strict=True)
-    boxes, votes, scores, own = (np.array(field)[slots % count] for field in fields)
-    grouped = jax.device_get(group(Instances(boxes, scores, own, slots < count, objects=votes), (*parts.values(),)))
-    return grouped.object_ids[:count].tolist(), [*map(tuple, grouped.objects[:count].tolist())]
-
-
-def _kind(members: Sequence[Detection], parts: Mapping[str, Part]) -> str:
-    """The name that it came with, or else the kind that has most of its parts."""
+def kind(members: Sequence[tuple[Part, float]]) -> str:
+    """The kind of object that has most of some parts, by their scores."""
     support: dict[str, float] = {}
-    for member in members:
-        for kind in parts[member.part].kinds:
-            support[kind] = support.get(kind, 0) + member.score
-    names = members[0].object, max(support, key=support.__getitem__)
-    return next((name for name in names if name and name != UNNAMED), UNNAMED)
-
-
-def _within(member: Detection, photo: Photo) -> Box:
-    return tuple(box_ops.clip(np.array(member.object_box, float), photo.width, photo.height).round(2).tolist())
+    for part, score in members:
+        for name in part.kinds:
+            support[name] = support.get(name, 0) + score
+    return max(support, key=support.__getitem__) or UNNAMED

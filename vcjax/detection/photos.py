@@ -1,4 +1,4 @@
-"""Photos in, detections out: framing, batching and describing, around the functions that `Detector` calls."""
+"""Photos in, detections out: cutting them into views, and batching those for the detector's forward pass."""
 
 import dataclasses
 import itertools
@@ -9,21 +9,17 @@ import jax
 import numpy as np
 
 from vcjax.backbones import FeatureMap
-from vcjax.data import Example, Label, Photo
-from vcjax.detection import detections, explanations, instances, objects, scale
-from vcjax.detection.calibration import probabilities
-from vcjax.detection.decoding import MOST_PEAKS
+from vcjax.data import Example, Photo
+from vcjax.detection import describing, detections, scale
 from vcjax.detection.detections import Detection
 from vcjax.detection.detector import Detector
 from vcjax.detection.expert import Expert
-from vcjax.detection.instances import Instances
-from vcjax.detection.masks import Mask
+from vcjax.detection.scale import Look
 from vcjax.errors import InputError
 from vcjax.features import batching
 from vcjax.features.views import View
-from vcjax.geometry import boxes as box_ops
 from vcjax.runtime import devices
-from vcjax.runtime.progress import log, track
+from vcjax.runtime.progress import track
 
 # The features of views that have been seen: their batch, and their place in it.
 Seen = dict[tuple[object, ...], tuple[FeatureMap, int]]
@@ -115,115 +111,47 @@ class _Group:
     seen: Seen
 
     def detect(self, examples: Sequence[Example], explain: bool) -> list[list[Detection]]:
-        found: list[list[Detection]] = [[] for _ in examples]
-        for index, expert in enumerate(self.detector.experts):
-            views = self._views(expert, examples)
-            own = iter(self._find(expert, [view for views_of_one in views for view in views_of_one]))
-            for example, detected, views_of_one in zip(examples, found, views, strict=True):
-                looks = [(view, next(own)) for view in views_of_one]
-                detected += self._describe(index, looks, expert.gaze.framed(example), explain)
-        return [
-            objects.gathered(sorted(own, key=lambda detection: -detection.score), self.detector.parts, example.photo)
-            for example, own in zip(examples, found, strict=True)
-        ]
+        by_expert = [self._look(index, examples) for index in range(len(self.detector.experts))]
+        looks = ([look for own in of_photo for look in own] for of_photo in zip(*by_expert, strict=True))
+        return [describing.describe(self.detector, own, explain) for own in looks]
 
-    def _views(self, expert: Expert, examples: Sequence[Example]) -> list[list[View]]:
-        if not expert.gaze.search or expert.gaze.shape == "cells":
-            return [expert.gaze.views(example) for example in examples]
-        photos = [example.photo for example in examples]
-        return scale.search(lambda views: self._find(expert, views), photos, expert.gaze)
+    def _look(self, index: int, examples: Sequence[Example]) -> list[list[Look]]:
+        """Runs each photo's `scale.looks`, with the views that they want next in shared batches."""
+        plans = [scale.looks(self.detector, index, example) for example in examples]
+        wanted, done = dict(enumerate(map(next, plans))), {}
+        while wanted:
+            found = iter(self._find(index, [view for views in wanted.values() for view in views]))
+            for at, views in [*wanted.items()]:
+                try:
+                    wanted[at] = plans[at].send([next(found) for _ in views])
+                except StopIteration as end:
+                    done[at] = end.value
+                    del wanted[at]
+        return [done[at] for at in range(len(examples))]
 
-    def _find(self, expert: Expert, views: Sequence[View]) -> list[Instances]:
-        """Each view's instances, in its photo's pixels and with probabilities for scores."""
-        places = self._see(expert, views)
-        batches = {id(features): features for features, _ in places}
-        decoded = jax.device_get({key: expert.decode(features) for key, features in batches.items()})
-        found = []
+    def _find(self, index: int, views: Sequence[View]) -> list[Look]:
+        expert = self.detector.experts[index]
+        places = self._observe(expert, views)
+        batches = jax.device_get(
+            {key: expert.find(features) for key, features in {id(f): f for f, _ in places}.items()}
+        )
+        looks = []
         for view, (features, place) in zip(views, places, strict=True):
-            own = decoded[id(features)][place]
-            own = expert.in_photo(own[own.valid], view, self.pixels[view.photo])
-            found.append(dataclasses.replace(own, scores=probabilities(own.scores)))
-        return found
+            found, glance = jax.tree.map(lambda field, place=place: field[place], batches[id(features)])
+            found = expert.in_photo(found[found.valid], view, self.pixels[view.photo])
+            looks.append(Look(index, view, self.detector.numbered(index, found), glance, features, place))
+        return looks
 
-    def _see(self, expert: Expert, views: Sequence[View]) -> list[tuple[FeatureMap, int]]:
-        backbone, gaze = expert.backbone, expert.gaze
-        way = backbone.fingerprint, gaze.sight, gaze.shape
+    def _observe(self, expert: Expert, views: Sequence[View]) -> list[tuple[FeatureMap, int]]:
+        method = expert.method
+        way = expert.backbone.fingerprint, expert.layer, type(method).observe, getattr(method, "octaves", 1)
         new = [view for view in dict.fromkeys(views) if (*way, view) not in self.seen]
-        for bucket in batching.buckets(new):
-            shape = round(bucket.size[0] * backbone.zoom), round(bucket.size[1] * backbone.zoom)
-            rendered = [self._in_memory(new[index]).render(backbone.zoom) for index in bucket.indices]
-            features = gaze.see(backbone, *devices.shard(batching.stack(rendered, bucket.length, shape), local=True))  # type: ignore[arg-type]
+        in_memory = [dataclasses.replace(view, photo=self._in_memory(view.photo)) for view in new]
+        for bucket in batching.buckets(new, expert.backbone):
+            images, sizes = devices.shard(bucket.render(in_memory, expert.backbone.zoom), local=True)
+            features = expert.observe(images, sizes, bucket.cells)  # type: ignore[arg-type]
             self.seen.update({(*way, new[index]): (features, place) for place, index in enumerate(bucket.indices)})
         return [self.seen[(*way, view)] for view in views]
 
-    def _in_memory(self, view: View) -> View:
-        photo = view.photo
-        return dataclasses.replace(view, photo=Photo(photo.name, photo.width, photo.height, self.pixels[photo]))
-
-    def _describe(
-        self, index: int, views: list[tuple[View, Instances]], framed: list[Label], explain: bool
-    ) -> list[Detection]:
-        """One expert's detections in one photo. `framed` is the object of each view, if those were given."""
-        if not views:
-            return []
-        expert, threshold, photo = self.detector.experts[index], self.detector.threshold, views[0][0].photo
-        found = instances.join([own for _, own in views])
-        sources = np.repeat(np.arange(len(views)), [len(own.valid) for _, own in views])
-        kept = _not_repeated(found, sources, np.array([view.crop for view, _ in views]), expert.method.overlap)
-        kept &= self.detector.numbers(index)[found.parts] >= 0
-        found, sources = found[kept], sources[kept]
-        if expert.gaze.search and expert.gaze.cropped:
-            found = scale.snapped(found, [view for view, _ in views])
-        if np.bincount(found.parts[found.scores >= threshold], minlength=1).max() > 0.9 * MOST_PEAKS:
-            log.warning("%s may hold more than the %d of one part that can be found.", photo.name, MOST_PEAKS)
-
-        why: dict[int, detections.Explanation | None] = {}
-        for source, (view, _) in enumerate(views if explain else []):
-            shown = np.flatnonzero((sources == source) & (found.scores >= threshold))
-            ((features, place),) = self._see(expert, [view])
-            why.update(zip(shown, explanations.explain(expert, view, features, place, found[shown]), strict=True))
-        described = [_detection(expert, found, slot, views[at][0], why.get(slot)) for slot, at in enumerate(sources)]
-        if not framed:
-            return described
-        return [
-            dataclasses.replace(own, object_id=at + 1, object=framed[at].name, object_box=framed[at].box)
-            for own, at in zip(described, sources.tolist(), strict=True)
-        ]
-
-
-def _not_repeated(found: Instances, sources: np.ndarray, crops: np.ndarray, overlap: float) -> np.ndarray:
-    """Which instances no stronger one from another view repeats. Within a view, the decoder has seen to that.
-
-    Two that each lie outside the other's view are like parts of two neighbours, however close they are.
-    """
-    kept, centers = np.ones(len(sources), bool), box_ops.centers(found.boxes)[:, None]
-    in_view = np.all((centers >= crops[:, :2]) & (centers <= crops[:, 2:]), axis=-1)
-    for slot in np.argsort(-found.scores, kind="stable") if sources.any() else []:
-        if kept[slot]:
-            others = (found.parts == found.parts[slot]) & (sources != sources[slot])
-            others &= in_view[slot, sources] | in_view[:, sources[slot]]
-            kept[others] &= box_ops.iou(found.boxes[slot, None], found.boxes[others])[0] <= overlap
-    return kept
-
-
-def _detection(
-    expert: Expert, found: Instances, slot: int, view: View, why: detections.Explanation | None
-) -> Detection:
-    part, box, mask = expert.parts[found.parts[slot]], found.boxes[slot], None
-    vote = None if found.objects is None else found.objects[slot]
-    if part.form == "mask" and found.masks is not None and found.mask_boxes is not None:
-        size = view.photo.width, view.photo.height
-        mask = Mask(found.masks[slot].astype(np.float16), tuple(found.mask_boxes[slot].tolist()), size)
-    return Detection(
-        part=part.name,
-        box=tuple(box.round(2).tolist()),
-        score=float(found.scores[slot]),
-        occlusion=None if found.occlusion is None else round(float(found.occlusion[slot]), 4),
-        explanation=why,
-        scale=view.scale[0],
-        point=tuple(box_ops.centers(box).round(2).tolist()) if part.form == "point" else None,
-        unexplained=None if found.unexplained is None else round(float(found.unexplained[slot]), 4),
-        unfamiliar=found.unfamiliar is not None and bool(found.unfamiliar[slot]),
-        object_box=tuple(vote.tolist()) if vote is not None and box_ops.area(vote) > 0 else None,
-        _mask=mask,
-    )
+    def _in_memory(self, photo: Photo) -> Photo:
+        return Photo(photo.name, photo.width, photo.height, self.pixels[photo])

@@ -72,8 +72,8 @@ def run(config: Config, options: Options, folder: Path) -> Section:
             for row, expert in _variants(method, trained, options.supporting, plan, seen):
                 rankings[row].append([])
                 for column, (name, search) in zip(columns, tests, strict=True):
-                    gaze = dataclasses.replace(expert.gaze, search=config.scale.sides if search else ())
-                    detector = Detector((dataclasses.replace(expert, gaze=gaze),))
+                    seeing = dataclasses.replace(expert.framing, search=config.scale.sides if search else ())
+                    detector = Detector((dataclasses.replace(expert, framing=seeing),))
                     found = photos.detect(detector, datasets[name].examples, seen=None if search else seen)
                     rankings[row][-1].append(_rank(datasets[name], found))
                     log.info("%s, seed %d, %s: mAP %.1f", row, seed, column, _mean(rankings[row][-1][-1]))

@@ -11,6 +11,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 
+from vcjax.backbones import Backbone
 from vcjax.features.views import CELL, View
 
 Item = TypeVar("Item")
@@ -28,22 +29,41 @@ class Bucket:
         indices: Which views they are.
         length: How many the batch holds. Blank views fill it up.
         size: The (height, width) of the batch, in working pixels.
+        cells: No view in it has more.
     """
 
     indices: Sequence[int]
     length: int
     size: tuple[int, int]
+    cells: int
+
+    def render(self, views: Sequence[View], zoom: float) -> tuple[np.ndarray, np.ndarray]:
+        """Its `views` at `zoom` times their working size, and each one's height and width."""
+        shape = round(self.size[0] * zoom), round(self.size[1] * zoom)
+        return stack([views[index].render(zoom) for index in self.indices], self.length, shape)
 
 
-def buckets(views: Sequence[View]) -> list[Bucket]:
-    by_size = collections.defaultdict(list)
+def buckets(views: Sequence[View], backbone: Backbone, step: int = 16) -> list[Bucket]:
+    """A backbone that skips padding takes any shape at the cost of its cells, so sides go in steps of so many."""
+    packs, by_shape = backbone.network.packing(1) is not None, collections.defaultdict(list)
     for index, view in enumerate(views):
-        by_size[_padded(view.extent[0]), _padded(view.extent[1])].append(index)
+        rows, columns = (length // CELL for length in view.size)
+        padded = [-(-cells // step) * step if packs else rung(cells) for cells in (rows, columns)]
+        cells = min(rung(rows * columns), math.prod(padded)) if packs else math.prod(padded)
+        by_shape[padded[0] * CELL, padded[1] * CELL, cells].append(index)
     batches = []
-    for size, indices in sorted(by_size.items()):
-        length = _length(size)
-        batches += [Bucket(indices[start : start + length], length, size) for start in range(0, len(indices), length)]
+    for (height, width, cells), indices in sorted(by_shape.items()):
+        length = _length(cells)
+        batches += [
+            Bucket(indices[at : at + length], length, (height, width), cells) for at in range(0, len(indices), length)
+        ]
     return batches
+
+
+def rung(cells: int) -> int:
+    """Rounds up to 4, 5, 6 or 7 times a power of two, which wastes a tenth on average."""
+    step = max(2 ** (cells.bit_length() - 3), 2)
+    return -(-cells // step) * step
 
 
 def stack(arrays: Sequence[np.ndarray], length: int, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -72,19 +92,9 @@ def prefetch(load: Callable[[Item], Loaded], items: Iterable[Item], *, threads: 
         pool.shutdown(cancel_futures=True)
 
 
-def _length(size: tuple[int, int]) -> int:
+def _length(cells: int) -> int:
     devices = jax.local_device_count()
     if jax.default_backend() == "cpu":
         return devices  # One view already fills a processor's matrix units, and more would only overflow its cache.
-    fitting = 2 ** max(math.floor(math.log2(_CELLS_PER_BATCH * CELL**2 / math.prod(size))), 0)
+    fitting = 2 ** max(math.floor(math.log2(_CELLS_PER_BATCH / cells)), 0)
     return max(fitting // devices, 1) * devices
-
-
-def _padded(pixels: int) -> int:
-    """Rounds up to 4, 5, 6 or 7 times a power of two cells, which wastes a tenth on average.
-
-    Where a batch holds several views the steps are at least 8 cells, so that enough views share a shape to fill it.
-    """
-    cells, alone = pixels // CELL, jax.default_backend() == "cpu" and jax.local_device_count() == 1
-    step = max(2 ** (cells.bit_length() - 3), 2 if alone else 8)
-    return -(-cells // step) * step * CELL

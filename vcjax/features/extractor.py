@@ -6,10 +6,10 @@ import jax
 import numpy as np
 
 from vcjax.backbones import Backbone, FeatureMap
-from vcjax.backbones.backbone import Images, Sizes
+from vcjax.backbones import layers as joining
 from vcjax.config.options import BackboneOptions
 from vcjax.errors import InputError
-from vcjax.features import batching, programs, sight
+from vcjax.features import batching
 from vcjax.features.batching import Bucket
 from vcjax.features.views import View
 from vcjax.geometry import Lattice
@@ -19,6 +19,7 @@ from vcjax.store import files
 from vcjax.store.cache import Cache
 
 _CACHE_FORMAT = 2
+_STEP = 32  # The padding is cut off at once, so one program can serve most views.
 
 
 class Extractor:
@@ -34,7 +35,7 @@ class Extractor:
         self.layers = tuple(layers)
         self.cache = Cache.from_environment()
         for layer in layers:
-            if len({backbone.lattice(name).stride for name in layer.split("+") if name != sight.PIXELS}) > 1:
+            if len({backbone.lattice(name).stride for name in layer.split("+") if name != joining.PIXELS}) > 1:
                 raise InputError(f"backbone.layer {layer!r} joins layers of different strides.")
 
     @classmethod
@@ -49,19 +50,19 @@ class Extractor:
 
     def lattice(self, layer: str | None = None) -> Lattice:
         """Where the cells are in the working frame."""
-        return sight.lattice(self.backbone, layer if layer and not layer.endswith(sight.PIXELS) else self.layer)
+        return joining.lattice(self.backbone, layer if layer and not layer.endswith(joining.PIXELS) else self.layer)
 
     def channels(self, layer: str | None = None) -> int:
         return sum(self.backbone.channels(name) for name in (layer or self.layer).split("+"))
 
     def shape(self, view: View, layer: str | None = None) -> tuple[int, int]:
-        return self.lattice(layer).shape(*view.extent)
+        return self.lattice(layer).shape(*view.size)
 
     def prepare(self, views: Sequence[View]) -> None:
         """Computes what the cache lacks. Processes share the work, so all of them must call it."""
         mine = devices.my_share(views)
-        missing = [view for view in mine if not all(self._key(view, layer) in self.cache for layer in self.layers)]
-        loaded = batching.prefetch(lambda bucket: (bucket, self._render(missing, bucket)), batching.buckets(missing))
+        missing = [view for view in mine if not self.has(view)]
+        loaded = batching.prefetch(lambda bucket: (bucket, self._render(missing, bucket)), self._buckets(missing))
         done = (index for bucket, pixels in loaded for index, _ in enumerate(self._compute(missing, bucket, pixels)))
         for _ in track(done, "Extracting features", len(missing)):
             pass
@@ -70,10 +71,15 @@ class Extractor:
     def read(self, view: View, layer: str | None = None) -> np.ndarray:
         """One view's features, as float16 (rows, columns, channels)."""
         values = self.cache.get(self._key(view, layer or self.layer))
-        if values is not None:
-            return values
-        (bucket,) = batching.buckets([view])
-        return self._compute([view], bucket, self._render([view], bucket))[0][layer or self.layer]
+        return self.compute(view)[layer or self.layer] if values is None else values
+
+    def has(self, view: View) -> bool:
+        return all(self._key(view, layer) in self.cache for layer in self.layers)
+
+    def compute(self, view: View) -> dict[str, np.ndarray]:
+        """One view's layers, whatever the cache holds."""
+        (bucket,) = self._buckets([view])
+        return self._compute([view], bucket, self._render([view], bucket))[0]
 
     def batches(self, views: Sequence[View], layer: str | None = None) -> Iterator[tuple[Sequence[int], FeatureMap]]:
         """The indices of some views, and their features on this process's devices. The batch may end in blanks."""
@@ -85,7 +91,7 @@ class Extractor:
             found = [values for values in cached if values is not None]
             return bucket, found, self._render(views, bucket) if len(found) < len(cached) else None
 
-        for bucket, maps, pixels in batching.prefetch(load, batching.buckets(views)):
+        for bucket, maps, pixels in batching.prefetch(load, batching.buckets(views, self.backbone, 8)):
             if pixels is not None:
                 maps = [layers[name] for layers in self._compute(views, bucket, pixels)]
             values, extents = batching.stack(maps, bucket.length, lattice.shape(*bucket.size))
@@ -96,15 +102,17 @@ class Extractor:
     def _key(self, view: View, layer: str) -> str:
         return files.fingerprint(_CACHE_FORMAT, self.backbone.fingerprint, layer, view.key)
 
+    def _buckets(self, views: Sequence[View]) -> list[Bucket]:
+        return batching.buckets(views, self.backbone, _STEP)
+
     def _render(self, views: Sequence[View], bucket: Bucket) -> tuple[np.ndarray, np.ndarray]:
-        zoom = self.backbone.zoom
-        shape = round(bucket.size[0] * zoom), round(bucket.size[1] * zoom)
-        return batching.stack([views[index].render(zoom) for index in bucket.indices], bucket.length, shape)
+        return bucket.render(views, self.backbone.zoom)
 
     def _compute(
         self, views: Sequence[View], bucket: Bucket, pixels: tuple[np.ndarray, np.ndarray]
     ) -> list[dict[str, np.ndarray]]:
-        batch = jax.device_get(_half_features(self.backbone, *devices.shard(pixels, local=True), self.layers))
+        maps = _observe(self.backbone.packing(bucket.cells), *devices.shard(pixels, local=True), self.layers)
+        batch = {layer: np.asarray(own.values) for layer, own in zip(self.layers, maps, strict=True)}
         computed = []
         for place, view in enumerate(views[index] for index in bucket.indices):
             shapes = {layer: self.shape(view, layer) for layer in self.layers}
@@ -114,6 +122,4 @@ class Extractor:
         return computed
 
 
-@programs.kept("layers")
-def _half_features(backbone: Backbone, images: Images, sizes: Sizes, layers: tuple[str, ...]) -> dict[str, jax.Array]:
-    return sight.joined(backbone, images, sizes, layers)[0]
+_observe = jax.jit(joining.observe, static_argnames="layers")

@@ -8,7 +8,6 @@ from PIL import Image
 
 from vcjax.data.example import Box
 from vcjax.data.photo import Photo
-from vcjax.features import pasting
 from vcjax.geometry import boxes as box_ops
 from vcjax.geometry.boxes import Boxes
 
@@ -28,8 +27,6 @@ class View:
         scale: The (x, y) factor on the size of a box. It leaves out the slight stretch to whole cells, so that the
             paper's square boxes stay square.
         mirror: Whether left and right change places.
-        turns: How many quarter turns anticlockwise follow that. `size` and `scale` are those before them.
-        pasted: The seed of the drawn occluders that are pasted over the result, or 0 for none.
     """
 
     photo: Photo
@@ -37,8 +34,6 @@ class View:
     size: tuple[int, int]
     scale: tuple[float, float]
     mirror: bool = False
-    turns: int = 0
-    pasted: int = 0
 
     @classmethod
     def of(
@@ -57,6 +52,14 @@ class View:
         return cls(photo, crop, (rows * CELL, columns * CELL), (scale, scale), mirror)
 
     @classmethod
+    def in_cells(cls, photo: Photo, crop: Box | None, cells: int) -> "View":
+        """A crop, or the whole photo, in at most so many cells and with about its own aspect."""
+        crop, (width, height) = _inside(photo, crop)
+        rows = int(np.clip(round(math.sqrt(cells * height / width)), 2, cells // 2))
+        size = rows * CELL, cells // rows * CELL
+        return cls(photo, crop, size, (size[1] / width, size[0] / height))
+
+    @classmethod
     def warped(cls, photo: Photo, crop: Box | None = None, side: int = OBJECT_SIDE, *, mirror: bool = False) -> "View":
         """A crop, or the whole photo, stretched to a square."""
         crop, (width, height) = _inside(photo, crop)
@@ -65,34 +68,20 @@ class View:
     @property
     def key(self) -> str:
         """Equal for views with equal pixels."""
-        changes = "+" * self.turns + (f"#{self.pasted}" if self.pasted else "")
-        return repr((self.photo.digest, self.crop, self.size, self.mirror)) + changes
-
-    @property
-    def extent(self) -> tuple[int, int]:
-        """The (height, width) of the working frame, once it is turned."""
-        return self.size[::-1] if self.turns % 2 else self.size
+        return repr((self.photo.digest, self.crop, self.size, self.mirror))
 
     def render(self, zoom: float = 1) -> np.ndarray:
         """The view as uint8 (height, width, 3), `zoom` times its working size."""
         height, width = (round(length * zoom) for length in self.size)
         image = Image.fromarray(self.photo.read()).resize((width, height), Image.Resampling.BICUBIC, self.crop)
-        pixels = self.oriented(np.asarray(image))
-        return pasting.paste(self.pasted, pixels) if self.pasted else pixels
-
-    def oriented(self, pixels: np.ndarray) -> np.ndarray:
-        """Mirrors and turns a picture of anything in the photo, as the view does."""
-        return np.rot90(pixels[:, :: -1 if self.mirror else 1], self.turns)
+        return np.asarray(image)[:, :: -1 if self.mirror else 1]
 
     def from_photo(self, boxes: Boxes) -> Boxes:
         centers = (box_ops.centers(boxes) - np.array(self.crop[:2])) * self._stretch
-        return _turned(
-            box_ops.around(self._mirrored(centers), box_ops.sizes(boxes) * np.array(self.scale)), self.size, self.turns
-        )
+        return box_ops.around(self._mirrored(centers), box_ops.sizes(boxes) * np.array(self.scale))
 
     def to_photo(self, boxes: Boxes) -> Boxes:
         """Boxes of the working frame in the photo's pixels. It takes NumPy or JAX arrays, traced ones too."""
-        boxes = _turned(boxes, self.extent, -self.turns % 4)
         centers = self._mirrored(box_ops.centers(boxes)) / self._stretch + np.array(self.crop[:2])
         return box_ops.around(centers, box_ops.sizes(boxes) / np.array(self.scale))
 
@@ -102,13 +91,6 @@ class View:
 
     def _mirrored(self, points: Boxes) -> Boxes:
         return points * np.array([-1, 1]) + np.array([self.size[1], 0]) if self.mirror else points
-
-
-def _turned(boxes: Boxes, size: tuple[int, int], turns: int) -> Boxes:
-    for _ in range(turns):
-        boxes = boxes[..., [1, 2, 3, 0]] * np.array([1, -1, 1, -1]) + np.array([0, size[1], 0, size[1]])
-        size = size[::-1]
-    return boxes
 
 
 def _inside(photo: Photo, crop: Box | None) -> tuple[Box, tuple[float, float]]:

@@ -1,7 +1,6 @@
 """One instance's mask, as a small patch on a frame round its box."""
 
 import jax.numpy as jnp
-from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float
 
 from vcjax.geometry import boxes as box_ops
@@ -35,5 +34,11 @@ def cut(
 
     valid = logits > -jnp.inf
     x, y = lattice.to_cells(center[:, None] + extent[:, None] * ((jnp.arange(SIDE) + 0.5) / SIDE - 0.5))
-    places = jnp.meshgrid(y.clip(0, valid[:, 0].sum() - 1), x.clip(0, valid[0].sum() - 1), indexing="ij")
-    return map_coordinates(jnp.where(valid, own, _OUTSIDE), places, order=1), box_ops.around(center, extent)
+    down, across = _linear(y, valid[:, 0]), _linear(x, valid[0])
+    grid = jnp.einsum("yr,rc,xc->yx", down, jnp.where(valid, own, _OUTSIDE), across, precision="highest")
+    return grid, box_ops.around(center, extent)
+
+
+def _linear(places: Float[Array, " side"], valid: Array) -> Float[Array, "side positions"]:
+    """The weights that interpolate between the valid positions along an axis."""
+    return (1 - abs(places.clip(0, valid.sum() - 1)[:, None] - jnp.arange(len(valid)))).clip(0)

@@ -53,12 +53,18 @@ def local_maxima(
     return best, jnp.stack(jnp.unravel_index(index, scores.shape), axis=-1)
 
 
-def suppress(boxes: Float[Array, "n 4"], scores: Float[Array, " n"], overlap: float) -> Bool[Array, " n"]:
+def suppress(boxes: Float[Array, "n 4"], scores: Float[Array, " n"], overlap: float | Array) -> Bool[Array, " n"]:
     """Greedy non-maximum suppression: which boxes have no stronger survivor at an IoU above `overlap`.
 
     Boxes are (x0, y0, x1, y1). A score of -inf marks padding. Of equal scores, the earlier counts as stronger.
+    `overlap` may be an (n, n) array, with a limit for each pair. All boxes are judged at once, again and again until
+    nothing changes, which takes as many steps as the longest chain of overlapping boxes.
     """
-    order = jnp.argsort(-scores, stable=True)
-    clashes = jnp.triu(box_ops.iou(boxes[order], boxes[order]) > overlap, k=1)
-    kept = jax.lax.fori_loop(0, len(order), lambda i, kept: kept & ~(kept[i] & clashes[i]), scores[order] > -jnp.inf)
-    return jnp.zeros_like(kept).at[order].set(kept)
+    slots, present = jnp.arange(len(scores)), scores > -jnp.inf
+    stronger = (scores > scores[:, None]) | ((scores == scores[:, None]) & (slots < slots[:, None]))
+    beaten = stronger & (box_ops.iou(boxes, boxes) > overlap)
+
+    def judge(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        return present & ~jnp.any(beaten & state[0], axis=1), state[0]
+
+    return jax.lax.while_loop(lambda state: jnp.any(state[0] != state[1]), judge, (present, ~present))[0]

@@ -10,18 +10,22 @@ from jaxtyping import Array, Float
 
 from vcjax import aog
 from vcjax.arrays import AnyArray
-from vcjax.backbones import FeatureMap
+from vcjax.backbones import Backbone, FeatureMap
+from vcjax.backbones.layers import observe
 from vcjax.concepts import Dictionary
 from vcjax.errors import require_range
 from vcjax.geometry import Lattice
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods.base import Method, Params, PartMaps
+from vcjax.methods.base import Method, Params
+from vcjax.methods.decoding import Peaks
+from vcjax.methods.instances import Instances
 from vcjax.probe import refinement
 from vcjax.probe.blobs import Blobs, find_blobs
 from vcjax.probe.cells import Basis, Cells, project
 
 CANDIDATES = 8
 CROPPED_CELLS, UNCROPPED_CELLS = 256, 588
+GRAPH_SIDE = 224
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,11 +35,11 @@ class Probe(Method):
     layers: ClassVar[Mapping[str, str]] = {"vgg16": "relu5_2"}
     overlap: ClassVar[float] = 1.0  # Each blob is taken away before the next is found.
 
-    def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:
+    def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: Peaks) -> Instances:
         cells = project(Basis(**params["basis"]), jax.vmap(_packed)(features.values, features.valid))
         blobs = find_blobs(Cells(cells.values.astype(jnp.float16), cells.shape), params["weights"], count=CANDIDATES)
         boxes, logits = judge_blobs(params, blobs, cells.shape)
-        return _listed(boxes * features.lattice.stride, logits, features.lattice)
+        return _instances(boxes * features.lattice.stride, logits)
 
 
 @jax.jit
@@ -45,6 +49,15 @@ def judge_blobs(params: Params, blobs: Blobs, shapes: AnyArray) -> tuple[Array, 
     boxes = boxes.clip(0, jnp.tile(shapes[:, None, ::-1], 2))
     logits = jax.lax.cummin(2 * jnp.log(blobs.strengths / params["cuts"]), axis=1)
     return boxes, jnp.where(box_ops.area(boxes) > 0, logits, -jnp.inf)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class BothSides(FeatureMap):
+    """The graph's layers of some views, and of their mirror images."""
+
+    plain: Sequence[FeatureMap]
+    mirrored: Sequence[FeatureMap]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,17 +92,28 @@ class Graph(Method):
     def weights(self) -> aog.Weights:
         return aog.Weights(**{name: value for name, value in vars(self).items() if name != "patterns"})
 
-    def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:
-        """`features` is a chain of layers, each the `overview` of the last, with the mirror image's as its `detail`."""
-        layers: list[Any] = [features]
-        while layers[-1].overview is not None:
-            layers.append(layers[-1].overview)
-        moments = [aog.responses.Moments(**params["moments"][str(depth)]) for depth in range(len(layers))]
-        plain = [aog.normalize(layer.values, own, layer.lattice) for layer, own in zip(layers, moments, strict=True)]
-        mirrored = [aog.normalize(layer.detail, own, layer.lattice) for layer, own in zip(layers, moments, strict=True)]
-        _, graph = unpack_graph(params, [layer.lattice for layer in layers])
+    def observe(self, backbone: Backbone, layer: str, images: Array, sizes: Array) -> BothSides:
+        """The views are squares of one size, and `layer` lists several between commas."""
+        side = round(GRAPH_SIDE * backbone.zoom)
+        images = images[:, :side, :side]
+        both = observe(
+            backbone, jnp.concatenate([images, images[:, :, ::-1]]), jnp.tile(sizes, (2, 1)), layer.split(",")
+        )
+        plain, mirrored = jax.tree.transpose(
+            jax.tree.structure(both), None, jax.tree.map(lambda x: jnp.split(x, 2), both)
+        )
+        return BothSides(plain[0].values, plain[0].valid, plain[0].lattice, plain, mirrored)
+
+    def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: Peaks) -> Instances:
+        assert isinstance(features, BothSides)
+        moments = [aog.responses.Moments(**params["moments"][str(depth)]) for depth in range(len(features.plain))]
+        plain, mirrored = (
+            [aog.normalize(layer.values, own, layer.lattice) for layer, own in zip(side, moments, strict=True)]
+            for side in (features.plain, features.mirrored)
+        )
+        _, graph = unpack_graph(params, [layer.lattice for layer in features.plain])
         parse = aog.parse(graph, plain, mirrored, weights=self.weights)
-        return _listed(parse.box[:, None], judge_parse(params, parse)[:, None], features.lattice)
+        return _instances(parse.box[:, None], judge_parse(params, parse)[:, None])
 
 
 def judge_parse(params: Params, parse: aog.Parse) -> Any:
@@ -127,7 +151,5 @@ def _packed(values: Array, valid: Array) -> Cells:
     return Cells(values[jnp.divmod(jnp.arange(valid.size), jnp.maximum(shape[1], 1))], shape)
 
 
-def _listed(boxes: Array, logits: Float[Array, "n candidates"], lattice: Lattice) -> PartMaps:
-    """Maps of one part with a row for each candidate, and blank rows between, so that each is a peak."""
-    scores = jax.lax.pad(logits, -jnp.inf, [(0, 0, 0), (0, 1, 1)])
-    return PartMaps(scores[:, :, None, None], jnp.asarray(boxes).repeat(2, axis=1)[:, :, None, None], lattice)
+def _instances(boxes: Float[Array, "n candidates 4"], logits: Float[Array, "n candidates"]) -> Instances:
+    return Instances(boxes, logits, jnp.zeros(logits.shape, jnp.int32), jnp.isfinite(logits))

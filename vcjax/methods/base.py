@@ -11,9 +11,14 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from vcjax.backbones import FeatureMap
+from vcjax.backbones import Backbone, FeatureMap
+from vcjax.backbones.layers import observe
 from vcjax.concepts import Dictionary
-from vcjax.geometry import Lattice, outlines
+from vcjax.geometry import Lattice
+from vcjax.learned_votes.glance import Glance
+from vcjax.methods import decoding
+from vcjax.methods.decoding import PartMaps
+from vcjax.methods.instances import Instances
 
 # Arrays in nested dicts with string keys, which is what a checkpoint holds.
 Params = dict[str, Any]
@@ -33,11 +38,7 @@ class Sample:
         ignored: The corners of regions that give no negatives, such as crowds.
         object_box: The corners of its object, or None in a whole photo.
         photo: A number that all views of one photo share.
-        detail: Reads its `FeatureMap.detail`, if the method looks finely and the labels need it.
-        masks: For each box, the share of each of a grid of pixels on it that the part covers, from 0 to 255; or None.
-        points: Which boxes stand for a point, at their centre.
-        objects: The corners of each box's object, or zeros where that is unknown. It overrides `object_box`.
-        hidden: The share of each cell that a drawn occluder covers, if the view has one.
+        fold: The fold of its photo, whose own fit leaves it out; or -1 if every fit learns from it.
     """
 
     shape: tuple[int, int]
@@ -48,11 +49,7 @@ class Sample:
     ignored: Float[np.ndarray, "regions 4"]
     object_box: Float[np.ndarray, " 4"] | None
     photo: int = 0
-    detail: Callable[[], np.ndarray] | None = None
-    masks: Sequence[np.ndarray | None] | None = None
-    points: Bool[np.ndarray, " boxes"] | None = None
-    objects: Float[np.ndarray, "boxes 4"] | None = None
-    hidden: Float[np.ndarray, "rows columns"] | None = None
+    fold: int = -1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +60,13 @@ class TrainingSet:
     lattice: Lattice
     num_parts: int
     dictionary: Dictionary
+
+    @property
+    def folds(self) -> range:
+        return range(1 + max(sample.fold for sample in self.samples))
+
+    def without(self, fold: int) -> "TrainingSet":
+        return dataclasses.replace(self, samples=[sample for sample in self.samples if sample.fold != fold])
 
 
 class Driver(Protocol):
@@ -75,39 +79,11 @@ class Driver(Protocol):
         photos after each quarter of the steps, with its entries in the place of the parameters of the same names.
         """
 
+    def within(self, name: str) -> "Driver":
+        """A driver for one of several fits, whose loops have the same names."""
+
     def shard(self, batch: Tree) -> Tree:
         """Puts NumPy arrays on the devices, split along their first axis."""
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class PartMaps:
-    """A method's opinion of every position, on a grid of its own choice.
-
-    Attributes:
-        scores: How strongly each part is centred at each position; -inf in the padding.
-        boxes: The corners (x0, y0, x1, y1) of that part's box. A part that is a point lies at its centre.
-        lattice: Where the positions are.
-        objects: The corners of the object that each position belongs to, if the method can tell.
-        masks: The logit that each position shows each part, if the method learned from masks; -inf in the padding.
-        doubt: How sure the method is that each view shows nothing like the parts, from 0 to 1, if it can tell.
-        unfamiliar: Whether each view is unlike the training photos as a whole, if it can tell.
-    """
-
-    scores: Float[Array, "n rows columns parts"]
-    boxes: Float[Array, "n rows columns parts 4"]
-    lattice: Lattice = dataclasses.field(metadata={"static": True})
-    objects: Float[Array, "n rows columns 4"] | None = None
-    masks: Float[Array, "n rows columns parts"] | None = None
-    doubt: Float[Array, " n"] | None = None
-    unfamiliar: Bool[Array, " n"] | None = None
-
-    def outline(
-        self, view: Int[Array, ""], part: Int[Array, ""], box: Float[Array, "4"]
-    ) -> tuple[Float[Array, "side side"], Float[Array, "4"]]:
-        """The mask of one detection, as logits by (row, column), and the frame (x0, y0, x1, y1) that they fill."""
-        assert self.masks is not None
-        return outlines.cut(self.masks[view, :, :, part], self.boxes[view, :, :, part], self.lattice, box)
 
 
 @jax.tree_util.register_dataclass
@@ -132,24 +108,22 @@ class Method:
     """A way to detect parts. Subclasses are frozen dataclasses, whose fields are their section of the config.
 
     Attributes:
-        augments: Whether to train on mirrored and rescaled views too.
-        looks_finely: Whether to learn from whole photos, with `FeatureMap.detail` and `overview` where parts need them;
-            and from views that are partly `Sample.hidden`.
         layers: The layer to use on a backbone, by its name, where that is not the backbone's default.
         overlap: The IoU above which the weaker of two boxes of one part is dropped.
+        faintest: The probability under which only each part's very best peaks are given.
     """
 
-    augments: ClassVar[bool] = False
-    looks_finely: ClassVar[bool] = False
     layers: ClassVar[Mapping[str, str]] = {}
     overlap: ClassVar[float] = 0.1
+    faintest: ClassVar[float] = 0.0
 
     def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
         raise NotImplementedError
 
-    def brief(self) -> "Method":
-        """The same method with a quicker fit, if it has one, for cross-validation."""
-        return self
+    def fit_folds(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> tuple[Params, list[Params]]:
+        """The parameters to keep, and for each fold some that have not learned from it."""
+        folds = [self.fit(key, training.without(fold), driver.within(f"fold {fold + 1}")) for fold in training.folds]
+        return self.fit(key, training, driver), folds
 
     def prepare(self, params: Params) -> Params:
         """Adds what the other functions need and can be derived from `fit`'s result. It is not stored."""
@@ -158,6 +132,21 @@ class Method:
     def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:
         """Scores a padded batch. It runs under `jit`, and a view's maps must not depend on its padding."""
         raise NotImplementedError
+
+    def observe(self, backbone: Backbone, layer: str, images: Array, sizes: Array) -> FeatureMap:
+        """What the functions below get of a padded batch of views, whose (height, width) are `sizes`."""
+        return observe(backbone, images, sizes, [layer])[0]
+
+    def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: decoding.Peaks) -> Instances:
+        """Each view's instances, with raw scores, before overlaps are suppressed. By default: `predict`'s peaks."""
+        maps = self.predict(params, dictionary, features)
+        if maps.occlusion is None:
+            maps = dataclasses.replace(maps, occlusion=self.occlusion(params, dictionary, features))
+        return decoding.decode(maps, features, peaks)
+
+    def glance(self, params: Params, features: FeatureMap) -> Glance | None:
+        """Where each view shows something like the parts, and at what size, if the method can tell."""
+        return None
 
     def occlusion(
         self, params: Params, dictionary: Dictionary, features: FeatureMap

@@ -1,130 +1,161 @@
-"""Fitting the head of `learned_votes` to windows, and standardising what it reads."""
+"""Fitting `learned_votes` to a training set: what is usual in it, its gate, and a head for each fold."""
 
+import dataclasses
 import functools
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Float, PRNGKeyArray
 
-from vcjax.backbones.backbone import CELL_PIXELS
-from vcjax.concepts import unit
-from vcjax.methods import table, windows
-from vcjax.methods.base import Driver, Params, Sample, TrainingSet
-from vcjax.methods.table import Lesson, Rows, Table
-from vcjax.voting import learning, supervision, targets
-from vcjax.voting.head import FINE, Head, Inputs
+from vcjax import learned_votes
+from vcjax.geometry import boxes as box_ops
+from vcjax.learned_votes import Batch, Config, Gate, Head, Labels, State, Statistics, glance
+from vcjax.methods import occluders, scenes, windows
+from vcjax.methods.base import Driver, Params
+from vcjax.methods.scenes import Scene, Scenes
 
-_MOST_TABLE_BYTES = 750e6
-_BATCHES_TO_STANDARDIZE = 4
-_PIXEL_VALUES = 3 * CELL_PIXELS**2
-_TAINT, _TAINT_IN_DETAIL = 0.5, 0.2  # More blurs the edges of boxes and masks.
-_EARLY = 0.7  # The deviation of the early layers, where the last has 1.
+_CELLS_TO_MEASURE = 12_000
+_CELLS_FOR_LOOKS = 50_000
+_USUAL = 0.08  # The share of views on either side of the range of sizes that a head has learned.
 
 
-def fit(
-    key: PRNGKeyArray, training: TrainingSet, driver: Driver, steps: int, rate: float, width: int, heads: int = 1
-) -> Params:
-    """The weights of all `heads`, stacked. Each starts elsewhere, and takes `steps` on other windows."""
-    draw_key, order_key, head_key = jax.random.split(key, 3)
-    samples, sampler = training.samples, windows.Sampler(draw_key, training, hide=True)
-    fixed = {"sizes": windows.typical_sizes(training), **_standardization(samples, sampler)}
-    head = Head(outlines=any(mask is not None for sample in samples for mask in sample.masks or ()), width=width)
-    pointed = [part for sample in samples if sample.points is not None for part in sample.parts[sample.points]]
-    points = np.isin(np.arange(training.num_parts), pointed)
-    artist = targets.Artist(fixed["sizes"][:-1], points, FINE if samples[0].detail else 1, head.outlines)
+def fit(key: PRNGKeyArray, head: Head, training: Scenes, driver: Driver) -> tuple[Params, list[Params]]:
+    """The model, which averages its heads; and for each fold, a head and a gate that have not seen it.
 
-    def draw(sample: Sample) -> targets.Targets:
-        return artist.draw(windows.labels(sample, training.lattice.stride), sample.shape)
+    Those heads then go on to learn from all photos, so cross-validation costs no fit of its own.
+    """
+    config, start = head.config, training.start
+    samples = [sample for sample in training.samples if not sample.resized]
+    clear = [sample for sample in samples if not sample.hidden]
+    statistics = Statistics(**start["statistics"]) if start else _statistics(samples, head.parts)
+    gate, gates = occluders.fit(config, dataclasses.replace(training, samples=clear))
+    shared = {"statistics": vars(statistics), "looks": vars(_looks(config, training, statistics.sizes))}
+    places = functools.partial(occluders.place, training)
+    probes = [
+        scenes.fit_probe([own for own in clear if places(own) != at] or clear, training.lattice.stride, config.ridge)
+        for at in range(len(gates))
+    ]
+    canvas = np.max([sample.shape for sample in samples], axis=0)
 
-    cell = jax.tree.map(lambda maps: maps[None, :1, :1], table.rows(samples[0], draw))
-    groups = _groups(order_key, samples, sum(leaf.nbytes for leaf in jax.tree.leaves(cell)), steps)
-    loaded: dict[int, Table] = {}
+    def prepare(number: int) -> windows.Prepared:
+        at = places(samples[number])
+        return _prepare(config, samples[number], statistics, gates[at], probes[at], canvas, training.lattice.stride)
 
-    def advance(first: int, state: Params, index: int) -> Params:
-        group = index * len(groups) // steps
-        if group not in loaded:
-            loaded.clear()
-            loaded[group] = Table({number: samples[number] for number in groups[group]}, draw, artist.blank(), driver)
-        lesson = loaded[group].take(sampler(first + index, groups[group]))
-        return _step(head, state, fixed, lesson, learning.rate(index, steps, rate))
+    nothing = Labels(np.zeros((0, 4)), np.zeros(0, int), samples[0].labels.points)
+    counts = np.bincount(np.concatenate([sample.parts for sample in samples]))
+    blank = learned_votes.make_targets(config, nothing, (1, 1), statistics.sizes)
+    sampler = windows.Sampler(config, prepare, [sample.shape for sample in samples], counts, blank)
+    heads, steps = schedule(config, len(samples), len(training.folds), start)
+    on_device = jax.device_put(statistics)
 
-    def learn(number: int) -> Params:
-        start = jax.device_get(_start(head, jax.random.fold_in(head_key, number) if number else head_key, fixed, cell))
-        name = "Learning votes" + f", head {number + 1} of {heads}" * (heads > 1)
-        return jax.device_get(driver.loop(name, functools.partial(advance, number * steps), start, steps)["head"])
+    def learn(number: int, weights: Params | None, left_out: int | None, steps: int) -> Params:
+        among = [index for index, sample in enumerate(samples) if sample.fold != left_out]
+        batch_key, init_key, step_key = jax.random.split(jax.random.fold_in(key, 2 * number + bool(weights)), 3)
+        batch = sampler.batches(batch_key, among, steps)
+        first = jax.device_get(learned_votes.init(init_key, head, statistics, batch(0).cells))
 
-    return {**fixed, "head": windows.stacked([*map(learn, range(heads))])}
+        def step(state: Params, index: int) -> Params:
+            rate, old = learned_votes.learning_rate(config, index, steps), State(*state["heads"], state["opt_state"])
+            new, loss = learned_votes.step(
+                _fold_in(step_key, index), head, on_device, old, driver.shard(batch(index)), rate
+            )
+            return {"heads": [new.params], "opt_state": new.opt_state, "figures": {"loss": loss}}
+
+        state = {"heads": [weights or first.params], "opt_state": first.opt_state, "figures": {"loss": np.float32(0)}}
+        own = driver if left_out is None else driver.within(f"fold {left_out + 1}")
+        name = f"Learning votes, head {number + 1} of {heads}" + (", without its fold" * (left_out is not None))
+        return jax.device_get(own.loop(name, step, state, steps)["heads"][0])
+
+    in_folds = max(int(config.in_folds * steps), 1) if training.folds else 0
+    tried = [learn(fold, None, fold, in_folds) for fold in training.folds]
+    starts = tried or (start["heads"] if start else [None] * heads)
+    fitted = [learn(number, weights, None, max(steps - in_folds, 1)) for number, weights in enumerate(starts)]
+    folds = [shared | {"gate": vars(own), "heads": [weights]} for own, weights in zip(gates, tried, strict=False)]
+    return shared | {"gate": vars(gate), "heads": fitted}, folds
 
 
-def inputs(params: Params, features: Array, detail: Array | None) -> Inputs:
-    """What the head reads. It is given detail only if it was trained with it."""
-    features = (unit(features) - params["mean"]) / params["deviation"]
-    if "detail_mean" not in params:
-        return Inputs(features)
-    assert detail is not None
-    early, pixels = (
-        (detail[..., channels] - params["detail_mean"][channels]) / params["detail_deviation"][channels]
-        for channels in (slice(-_PIXEL_VALUES), slice(-_PIXEL_VALUES, None))
+def schedule(config: Config, views: int, folds: int, start: Params | None) -> tuple[int, int]:
+    """How many heads to fit to so many views, and the steps of each."""
+    (fewest, most), heads = config.step_range, len(start["heads"]) if start else folds
+    steps = int(np.clip(config.epochs * views / config.batch, fewest, most // max(heads, 1)))
+    heads = heads or (1 if config.steps else min(most // steps, config.heads))
+    return heads, max(int((config.steps or steps) * (config.continued if start else 1)), 1)
+
+
+def _statistics(samples: Sequence[Scene], parts: int) -> Statistics:
+    boxes = np.concatenate([sample.labels.boxes for sample in samples])
+    owners = np.concatenate([np.unique(sample.labels.objects, axis=0) for sample in samples])
+    numbers = np.concatenate([sample.parts for sample in samples])
+    groups = [*(boxes[numbers == part] for part in range(parts)), owners[owners.any(-1)]]
+    sizes = np.array([np.median(box_ops.sizes(own), axis=0) if len(own) else (1, 1) for own in groups], np.float32)
+    views = [sample.cells() for sample in scenes.spread(samples, _CELLS_TO_MEASURE)]
+    cells = jax.tree.map(
+        lambda *maps: np.concatenate([own.reshape(1, 1, -1, *own.shape[2:]) for own in maps], 2), *views
     )
-    pixels = pixels.reshape(*pixels.shape[:3], CELL_PIXELS, CELL_PIXELS, 3)
-    return Inputs(features, early if early.size else None, pixels)
+    return jax.device_get(jax.jit(learned_votes.collect_statistics)(cells, sizes.clip(0.1)))
 
 
-def _groups(key: PRNGKeyArray, samples: Sequence[Sample], cell_bytes: int, steps: int) -> list[list[int]]:
-    """Views at random, no more than the steps can use, in groups that fit in memory. Most fits have one group."""
-    order = np.random.default_rng(int(jax.random.bits(key))).permutation(len(samples))[: steps * windows.BATCH]
-    count = math.ceil(cell_bytes * sum(math.prod(samples[number].shape) for number in order) / _MOST_TABLE_BYTES)
-    return [group.tolist() for group in np.array_split(order, min(count, len(order)))]
+def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2"]) -> glance.Looks:
+    labelled = [sample for sample in training.samples if len(sample.parts)]
+    samples = scenes.spread([sample for sample in labelled if not sample.resized], _CELLS_FOR_LOOKS)
+    sums = np.zeros((len(usual), training.dictionary.centers.shape[1]))
+    (cells, seen), rows, random = np.zeros((2, len(usual))), [], np.random.default_rng(0)
+    for sample in samples + [sample for sample in labelled if sample.resized]:
+        features, labels = np.asarray(sample.cells().features), sample.labels
+        on = (
+            learned_votes.on_labels(labels, sample.shape)
+            & ((sample.hidden() if sample.hidden else 0) < np.full(sample.shape, 0.3))[..., None]
+        )
+        if not (sample.hidden or sample.resized):
+            each = np.dstack([on @ (sample.parts[:, None] == np.arange(len(usual) - 1)), on.any(-1)])
+            sums += np.tensordot(each, features[..., : sums.shape[1]], ((0, 1), (0, 1)))
+            cells += each.sum((0, 1))
+            seen += np.r_[np.bincount(sample.parts, on.any((0, 1)), len(usual) - 1), on.any()]
+        # A label's size is its object's, if that is known.
+        known = np.any(labels.objects, axis=-1, keepdims=True)
+        ratios = box_ops.sizes(np.where(known, labels.objects, labels.boxes)) / np.where(
+            known, usual[-1], usual[sample.parts]
+        )
+        chosen = tuple(random.permutation(np.argwhere(on.any(-1)))[:100].T)
+        if count := len(chosen[0]):
+            sizes = np.log2(ratios.clip(1e-3)).mean(-1)[on.argmax(-1)[chosen]]
+            rows.append((features[chosen], sizes, np.full(count, (4 if sample.resized else 1) / count), sample.resized))
+    features, sizes, weights = (np.concatenate([row[column] for row in rows]) for column in range(3))
+    slopes, bias = glance.fit_ridge(features, sizes, weights, config.ridge)
+    learned = np.quantile([np.mean(row[0] @ slopes) + bias for row in rows if not row[3]], [_USUAL, 1 - _USUAL])
+    counts = np.rint(cells / seen.clip(1)).clip(1, glance.MOST_CELLS).astype(np.int32)
+    return glance.Looks(
+        (sums / cells.clip(1)[:, None]).astype(np.float32), counts, slopes, bias, learned.astype(np.float32)
+    )
 
 
-def _standardization(samples: Sequence[Sample], sampler: windows.Sampler) -> Params:
-    """The mean and deviation of unit features, and of the detail."""
-    drawn = [window for index in range(_BATCHES_TO_STANDARDIZE) for window in sampler(index)]
-
-    def cells(maps: Sequence[np.ndarray]) -> np.ndarray:
-        taken = [window.cut(values)[window.cells >= 0] for window, values in zip(drawn, maps, strict=True)]
-        return np.concatenate(taken).astype(np.float32)
-
-    features = cells([samples[window.sample].read() for window in drawn])
-    features /= np.linalg.norm(features, axis=-1, keepdims=True).clip(1e-6)
-    found = {"mean": features.mean(0), "deviation": np.sqrt(features.var(0).mean() + np.float32(1e-8))}
-    if samples[0].detail is None:
-        return found
-    detail = cells([read() for window in drawn if (read := samples[window.sample].detail)])
-    # A few channels of an early layer dwarf the rest, so each has its own deviation. Pixels share one.
-    early, pixels = np.split(detail.var(0), [-_PIXEL_VALUES])
-    variances = np.concatenate([(early + 1e-4) / _EARLY**2, np.full_like(pixels, pixels.mean() + 1e-3)])
-    return found | {"detail_mean": detail.mean(0), "detail_deviation": np.sqrt(variances)}
-
-
-@functools.partial(jax.jit, static_argnames="head")
-def _start(head: Head, key: PRNGKeyArray, fixed: Params, cell: Rows) -> Params:
-    kept = jnp.ones((1, 1, 1))
-    weights = head.init(key, inputs(fixed, cell.features, cell.detail), kept, kept > 0, fixed["sizes"])["params"]
-    moments = learning.optimizer(0.0, plain_embedding=cell.detail is None).init(weights)
-    return {"head": weights, "moments": moments, "figures": {"loss": jnp.zeros(())}}
+def _prepare(
+    config: Config,
+    sample: Scene,
+    statistics: Statistics,
+    gate: Gate,
+    probe: Callable[[np.ndarray], np.ndarray],
+    canvas: np.ndarray,
+    stride: float,
+) -> windows.Prepared:
+    """`gate` and `probe` have not seen the view's photo."""
+    cells, labels, values = sample.cells(), sample.labels, sample.read()
+    hidden = _occlusion(config, gate, *(occluders.padded([maps], canvas) for maps in (values, cells.valid)))
+    # People forget labels. What looks like a part, and lies on no label, is unknown rather than absent.
+    labelled = scenes.within(np.concatenate([labels.boxes, labels.objects]), sample.shape)  # type: ignore[list-item]
+    known = sample.labelled & ((probe(values) < config.suspect) | labelled[..., None])
+    known &= ~scenes.within(sample.ignored / stride, sample.shape)[..., None]
+    labels = dataclasses.replace(labels, masks=sample.masks(config.subdivisions), known=known)
+    targets = learned_votes.make_targets(config, labels, sample.shape, statistics.sizes)
+    batch = Batch(cells, 1 - np.asarray(hidden)[0, : sample.shape[0], : sample.shape[1]], targets)
+    batch = jax.tree.map(lambda maps: maps if maps.dtype == bool else maps.astype(np.float16), batch)
+    return windows.Prepared(batch, sample.hidden() if sample.hidden else np.zeros(sample.shape), sample.labels)
 
 
-@functools.partial(jax.jit, static_argnames="head")
-@jax.default_matmul_precision("highest")
-def _step(head: Head, state: Params, fixed: Params, lesson: Lesson, rate: float) -> Params:
-    """It is not scanned: inside a loop, XLA takes the gradient of a convolution 25 times more slowly on a CPU."""
-    (features, detail, wanted), valid, kept = lesson
-    read, shown, count = inputs(fixed, features, detail), features.any(-1, keepdims=True), len(valid)
-    most = _TAINT if detail is None else _TAINT_IN_DETAIL
+@functools.partial(jax.jit, static_argnames="config")
+def _occlusion(config: Config, gate: Gate, values: jax.Array, valid: jax.Array) -> jax.Array:
+    return learned_votes.occlusion(gate, learned_votes.familiarity(config, gate, values, valid))
 
-    def taint(embedded: Array) -> Array:
-        return learning.disturb(embedded * shown, amounts=most * (jnp.arange(count) + 0.5) / count)
 
-    def loss(weights: Params) -> Array:
-        votes = head.apply({"params": weights}, read, kept, valid, fixed["sizes"], taint)
-        return supervision.loss(votes, wanted, valid)  # type: ignore[arg-type]
-
-    value, gradient = jax.value_and_grad(loss)(state["head"])
-    optimizer = learning.optimizer(rate, plain_embedding=detail is None)
-    updates, moments = optimizer.update(gradient, state["moments"], state["head"])
-    return {"head": optax.apply_updates(state["head"], updates), "moments": moments, "figures": {"loss": value}}
+_fold_in = jax.jit(jax.random.fold_in)

@@ -1,89 +1,98 @@
-"""The default method: learned votes, switched off where no concept explains a cell."""
+"""`vcjax.learned_votes` as a method: on a backbone's layers, with its heads averaged and its octaves fused."""
 
 import dataclasses
-import operator
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from vcjax.backbones import FeatureMap
+from vcjax import learned_votes
+from vcjax.backbones import Backbone, FeatureMap, layers, tiling
 from vcjax.concepts import Dictionary
-from vcjax.errors import require_range
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods import head_fitting, occluders, presence
-from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, Sample, TrainingSet
-from vcjax.voting import levels
-from vcjax.voting.head import CELLS, WIDTH, Head, Votes, finer
-from vcjax.voting.learning import LEARNING_RATE
+from vcjax.learned_votes import Cells, Config, Gate, Head, Statistics, Votes, glance, merging, safeguards
+from vcjax.learned_votes.head import finer, positions
+from vcjax.methods import head_fitting, scenes
+from vcjax.methods.base import Driver, Evidence, Method, Params, TrainingSet
+from vcjax.methods.decoding import PartMaps
 
-_STEPS_PER_VIEW, _STEPS_PER_VIEW_IN_DETAIL = 1.3, 4.5
-_FEWEST_STEPS, _MOST_STEPS = 400, 1400
-_BRIEF_STEPS = 250
 _SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
 
 
+def _fitted(default: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"fitted": True})
+
+
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class LearnedVotes(Method):
-    """A small network votes for parts from the cells that concepts explain.
+class Pyramid(FeatureMap):
+    """The concepts' layer, and what the head reads of the views and of copies that are each half as large."""
 
-    Attributes:
-        gate: Whether to switch off the cells that no concept explains. It changes nothing that is learned.
-        steps: Gradient steps, of 8 views each. 0 takes more, the more views there are, from 400 to 1,400, and
-            gives any that are to spare to further heads.
-        learning_rate: The rate at its peak, between the warm-up and the decay.
-        width: The channels of the network's convolutions.
-    """
+    octaves: Sequence[Cells]
 
-    gate: bool = True
-    steps: int = 0
-    learning_rate: float = LEARNING_RATE
-    width: int = WIDTH
 
-    augments: ClassVar[bool] = True
-    looks_finely: ClassVar[bool] = True
+@dataclasses.dataclass(frozen=True)
+class LearnedVotes(Config, Method):
+    __doc__ = Config.__doc__
+
+    # What `train` fills in from the labels and the backbone.
+    parts: int = _fitted(1)
+    masks: bool = _fitted(False)
+    objects: bool = _fitted(False)
+    octaves: int = _fitted(1)
+    detail: str = _fitted(layers.PIXELS)
+
     overlap: ClassVar[float] = 0.3
+    faintest: ClassVar[float] = 0.005
 
-    def __post_init__(self) -> None:
-        require_range("learned_votes.steps", self.steps, 0, 10**7)
-        require_range("learned_votes.learning_rate", self.learning_rate, 1e-6, 1)
-        require_range("learned_votes.width", self.width, 4, 1024)
+    @property
+    def head(self) -> Head:
+        return Head(self, self.parts, self.masks)
 
-    def fit(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> Params:
-        gate_key, head_key = jax.random.split(key)
-        clear = dataclasses.replace(training, samples=[each for each in training.samples if each.hidden is None])
-        heads, steps = (1, self.steps) if self.steps else _schedule(training.samples)
-        params = head_fitting.fit(head_key, training, driver, steps, self.learning_rate, self.width, heads)
-        params["gate"] = occluders.fit(gate_key, clear, driver)
-        params["presence"] = presence.fit(clear)
-        if not params["sizes"][-1].any():
-            params["objectless"] = np.True_  # What counts is that the key is there, which `jit` can see.
-        return params
+    def fit_folds(self, key: PRNGKeyArray, training: TrainingSet, driver: Driver) -> tuple[Params, list[Params]]:
+        assert isinstance(training, scenes.Scenes)
+        return head_fitting.fit(key, self.head, training, driver)
 
-    def brief(self) -> "LearnedVotes":
-        return dataclasses.replace(self, steps=min(self.steps or _BRIEF_STEPS, _BRIEF_STEPS))
+    def observe(self, backbone: Backbone, layer: str, images: Array, sizes: Array) -> Pyramid:
+        def pyramid(images: Array, sizes: Array) -> Pyramid:
+            maps = []
+            for octave in range(self.octaves):
+                most = getattr(backbone.network, "most_cells", None)
+                own = backbone.packing(most // 4**octave) if most else backbone
+                maps.append(layers.observe(own, images, sizes, [layer, self.detail]))
+                images, sizes = _halved(images), sizes // 2
+                if min(maps[-1][0].valid.shape[1:]) < 2:
+                    break
+            octaves = [scenes.cells_of(main.values, detail.values, main.valid) for main, detail in maps]  # type: ignore[arg-type]
+            return Pyramid(maps[0][0].values, maps[0][0].valid, maps[0][0].lattice, octaves)
+
+        return tiling.in_tiles(pyramid, backbone, images, sizes)
 
     def predict(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> PartMaps:
-        votes, stride = _vote(params, features, self._kept(params, features)), features.lattice.stride
-        fine = votes.logits.shape[1] // features.valid.shape[1]
-        valid = finer(features.valid, fine)[..., None]
-        if fine > 1:
-            votes = levels.agreed(votes, valid[..., 0])
+        gate, stride = Gate(**params["gate"]), features.lattice.stride
+        familiar = learned_votes.familiarity(self, gate, features.values, features.valid)
+        hidden, valid = learned_votes.occlusion(gate, familiar), finer(features.valid, self.subdivisions)
+        votes = merging.agreed(self, self._vote(params, features, 1 - self.gate * hidden), valid)
         return PartMaps(
-            scores=jnp.where(valid, votes.logits, -jnp.inf),
+            scores=jnp.where(valid[..., None], votes.logits, -jnp.inf),
             boxes=votes.boxes * stride,
-            lattice=dataclasses.replace(features.lattice, stride=stride / fine),
-            objects=None if "objectless" in params else votes.objects * stride,
-            masks=None if votes.covers is None else jnp.where(valid, votes.covers, -jnp.inf),
-            doubt=presence.doubt(params["presence"], features) if "presence" in params else None,
-            unfamiliar=occluders.unfamiliar(params["gate"], features) if "contrast" in params["gate"] else None,
+            lattice=dataclasses.replace(features.lattice, stride=stride / self.subdivisions),
+            objects=votes.objects * stride if self.objects else None,
+            masks=None if votes.mask_logits is None else jnp.where(valid[..., None], votes.mask_logits, -jnp.inf),
+            doubt=glance.doubt(self, glance.Looks(**params["looks"]), features.values, features.valid),
+            unfamiliar=safeguards.unfamiliar(self, gate, familiar),
+            occlusion=hidden,
         )
 
+    def glance(self, params: Params, features: FeatureMap) -> glance.Glance:
+        assert isinstance(features, Pyramid)
+        return glance.glance(glance.Looks(**params["looks"]), features.values, features.octaves[0].features)  # type: ignore[arg-type]
+
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:
-        return occluders.occlusion(params["gate"], features)
+        gate = Gate(**params["gate"])
+        return learned_votes.occlusion(gate, learned_votes.familiarity(self, gate, features.values, features.valid))
 
     def explain(
         self,
@@ -94,54 +103,46 @@ class LearnedVotes(Method):
         positions: Int[Array, "detections 2"],
     ) -> Evidence:
         """A cell's support is the slope of the score as the cell is switched on, with all cells half way."""
-        kept, at = self._kept(params, features)[0], (0, positions[:, 0], positions[:, 1], parts)
-        support = kept * jax.jacrev(lambda kept: _vote(params, features, kept[None]).logits[at])(kept / 2)
+        kept = features.valid[0] * (1 - self.gate * self.occlusion(params, dictionary, features)[0])
+        at = 0, positions[:, 0], positions[:, 1], parts
 
-        boxes = _vote(params, features, kept[None]).boxes[at][:, None, None]
-        beyond = jnp.abs(box_ops.centers(boxes) - CELLS.centers(*kept.shape)) - box_ops.sizes(boxes) / 2
-        switched_off = (beyond.max(-1) <= _SAY_BEYOND_BOX) & features.valid[0] & (kept < 0.5)
-        nearest = jnp.broadcast_to(dictionary.cosines(features.values[0]).argmax(-1), support.shape)
-        return Evidence(support, nearest, switched_off, expected=nearest)
+        def score(kept: Array) -> tuple[Array, Array]:
+            votes = self._vote(params, features, kept[None], unroll=True)
+            return votes.logits[at], votes.boxes[at]
 
-    def _kept(self, params: Params, features: FeatureMap) -> Float[Array, "n rows columns"]:
-        hidden = occluders.occlusion(params["gate"], features) if self.gate else 0.0
-        return jnp.where(features.valid, 1 - hidden, 0.0)
+        slopes, boxes = jax.jacrev(score, has_aux=True)(kept / 2)
+        switched_off = jax.vmap(_near, (0, None))(boxes, kept) & features.valid[0] & (kept < 0.5)
+        nearest = jnp.broadcast_to(dictionary.cosines(features.values[0]).argmax(-1), slopes.shape)
+        return Evidence(kept * slopes, nearest, switched_off, expected=nearest)
+
+    def _vote(self, params: Params, features: FeatureMap, kept: Array, *, unroll: bool = False) -> Votes:
+        """A cell of a smaller octave is kept as far as the four under it are. A gradient is slow unless it `unroll`s."""
+        assert isinstance(features, Pyramid)
+        heads, statistics = (
+            jax.tree.map(lambda *own: jnp.stack(own), *params["heads"]),
+            Statistics(**params["statistics"]),
+        )
+        octaves, kept = [], kept * features.valid
+        for cells in features.octaves:
+            n, rows, columns = cells.valid.shape
+            if octaves:
+                kept = kept[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, columns, 2).mean((2, 4)) * cells.valid
+
+            def apply(_: None, weights: Params, cells: Cells = cells, kept: Array = kept) -> tuple[None, Any]:
+                return None, dataclasses.replace(
+                    self.head.apply({"params": weights}, statistics, cells, kept), box_codes=None
+                )  # type: ignore[type-var]
+
+            octaves.append(jax.tree.map(lambda each: each.mean(0), jax.lax.scan(apply, None, heads, unroll=unroll)[1]))
+        return merging.fuse(self, octaves, [finer(cells.valid, self.subdivisions) for cells in features.octaves])
 
 
-def _schedule(samples: Sequence[Sample]) -> tuple[int, int]:
-    """How many heads to fit, and the steps of each. A longer fit would learn few views by heart."""
-
-    def steps(per_view: float) -> int:
-        return int(np.clip(per_view * len(samples), _FEWEST_STEPS, _MOST_STEPS))
-
-    if samples[0].detail:
-        return 1, steps(_STEPS_PER_VIEW_IN_DETAIL)
-    return _MOST_STEPS // steps(_STEPS_PER_VIEW), steps(_STEPS_PER_VIEW)
+def _near(box: Float[Array, "4"], cells: Array) -> Array:
+    return (abs(box_ops.centers(box) - positions(*cells.shape, 1)) - box_ops.sizes(box) / 2).max(-1) <= _SAY_BEYOND_BOX
 
 
-def _unstacked(heads: Params) -> list[Params]:
-    """They are not scanned, as a convolution's gradient is slow in a loop. Format 1 has one, and no axis for it."""
-    if (biases := heads["output"]["bias"]).ndim == 1:
-        return [heads]
-    return [jax.tree.map(operator.itemgetter(number), heads) for number in range(len(biases))]
-
-
-def _vote(params: Params, features: FeatureMap, kept: Array) -> Votes:
-    """The votes of all heads and levels. A cell of an overview is kept as far as the four cells under it are."""
-    sizes, heads = params["sizes"], _unstacked(params["head"])
-    outlines = len(heads[0]["output"]["bias"]) > 5 * (len(sizes) - 1) + 4
-    head = Head(outlines, width=heads[0]["kernels"].shape[-1])
-    cast: list[Votes] = []
-    valid = []
-    level: FeatureMap | None = features
-    while level is not None:
-        n, rows, columns = level.valid.shape
-        if cast:
-            kept = kept[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, columns, 2).mean((2, 4)) * level.valid
-        inputs = head_fitting.inputs(params, level.values, level.detail)
-        each = [head.apply({"params": weights}, inputs, kept, level.valid, sizes) for weights in heads]
-        votes: Votes = jax.tree.map(lambda *maps: sum(maps) / len(heads), *each)
-        cast.append(votes)
-        valid.append(finer(level.valid, votes.logits.shape[1] // rows))
-        level = level.overview
-    return levels.fuse(cast, valid)
+def _halved(images: Array) -> Array:
+    n, rows, columns = len(images), images.shape[1] // 2, images.shape[2] // 2
+    return (
+        jnp.asarray(images[:, : 2 * rows, : 2 * columns], jnp.float32).reshape(n, rows, 2, columns, 2, 3).mean((2, 4))
+    )

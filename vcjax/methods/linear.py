@@ -12,7 +12,8 @@ from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.errors import require_range
 from vcjax.methods import points
-from vcjax.methods.base import Driver, Method, Params, PartMaps, TrainingSet
+from vcjax.methods.base import Driver, Method, Params, TrainingSet
+from vcjax.methods.decoding import PartMaps
 
 Responses = Float[np.ndarray, "cells responses"]
 

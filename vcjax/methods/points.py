@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from vcjax.arrays import AnyArray
 from vcjax.geometry import Lattice, peaks
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods.base import PartMaps, Sample, TrainingSet
+from vcjax.methods.base import Sample, TrainingSet
+from vcjax.methods.decoding import PartMaps
 
 _VIEWS_PER_BATCH = 8
 _MOST_NEGATIVES = 256

@@ -12,11 +12,14 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from vcjax.backbones import FeatureMap
 from vcjax.concepts import Dictionary
 from vcjax.errors import InputError, require_range
+from vcjax.learned_votes import Config, Gate, familiarity, occlusion
 from vcjax.methods import occluders, points
-from vcjax.methods.base import Driver, Evidence, Method, Params, PartMaps, TrainingSet
+from vcjax.methods.base import Driver, Evidence, Method, Params, TrainingSet
+from vcjax.methods.decoding import PartMaps
 from vcjax.voting import evidence, offsets, selection, votes
 
 _BINS = 100
+_GATE = Config(walk_reach=10)
 _MOST_CANDIDATES = 512
 _LONGEST_REACH = 32  # In cells. The statistics grow with its square.
 
@@ -91,7 +94,7 @@ class Voting(Method):
         return statistics | {
             "ranking": _rank_jointly(candidates, dictionary, batches, driver) if self.joint else candidates.concepts,
             "sizes": points.median_sizes(training),
-            "gate": occluders.fit(jax.random.fold_in(key, 1), training, driver),
+            "gate": vars(occluders.fit(_GATE, training)[0]),
         }
 
     def prepare(self, params: Params) -> Params:
@@ -104,7 +107,8 @@ class Voting(Method):
 
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:
         """It is only reported. The votes switch themselves off."""
-        return occluders.occlusion(params["gate"], features)
+        gate = Gate(**params["gate"])
+        return occlusion(gate, familiarity(_GATE, gate, features.values, features.valid))
 
     def explain(
         self,

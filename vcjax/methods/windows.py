@@ -1,176 +1,136 @@
-"""Windows of one shape on views of any shape, partly blanked. They say which cells to take, and hold none."""
+"""Batches for a head: windows of one shape, on views of any shape."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Float, PRNGKeyArray
 
 from vcjax.geometry import boxes as box_ops
-from vcjax.methods.base import Sample, TrainingSet
-from vcjax.voting.targets import Labels
+from vcjax.learned_votes import Batch, Config, Labels, Targets
 
-Tree = TypeVar("Tree")
-
-BATCH = 8
-
-_QUANTILE_OF_SHAPES = 0.8
-_LONGEST_SIDE, _LONGEST_SIDE_IN_DETAIL = 26, 16
-_ON_A_LABEL = 0.8  # The share of windows that are put on a label, rather than anywhere.
-
-_CLEAR_VIEWS, _CLEAR_PAIRS, _CLEAR_SCENES = 0.15, 0.6, 0.8
-_EMPTY_VIEWS = 0.03
-_LEAST_BLANKED, _MOST_BLANKED = 0.15, 0.92
-_BLOB_WAVES = 12
-_BLOB_FREQUENCY = 0.25  # Radians a cell, which makes blobs about half as wide as an object.
-
-_MOST_HIDDEN_IN_KEPT = 0.8
-_BLANKED_AGAIN = 0.3  # Of the views that have an occluder.
-
-_LOOSE_VIEWS = 0.15
+_MOST_CELLS_IN_MEMORY = 160_000  # Each takes about 4 kB.
+_ON_A_LABEL = 0.8
 _FURTHEST_SLIP = 5
-_PAIRED_VIEWS = 0.2
+_UNBLANKED = 0.15  # The share of covered views that keep their occluder's cells, as a gate may miss one.
 
 
-class Window(NamedTuple):
-    """A piece of one view.
+class Prepared(NamedTuple):
+    """One view as a batch without its first axis, whose `kept` is a real gate's; what covers it; and its labels."""
 
-    Attributes:
-        sample: The view's number.
-        cells: The place of each cell among the view's, counted row by row; or -1 outside the view.
-        valid: The cells that are not padding.
-        kept: The cells that the head may read.
-        neighbour: The number and the `cells` of another view, which fills the rest of the window.
-    """
-
-    sample: int
-    cells: Int[np.ndarray, "rows columns"]
-    valid: Bool[np.ndarray, "rows columns"]
-    kept: Bool[np.ndarray, "rows columns"]
-    neighbour: tuple[int, Int[np.ndarray, "rows columns"]] | None = None
-
-    def cut(self, values: np.ndarray) -> np.ndarray:
-        """Its part of any map of the view's cells, with zeros outside the view."""
-        taken = values.reshape(-1, *values.shape[2:])[self.cells]
-        taken[self.cells < 0] = 0
-        return taken
+    batch: Batch
+    hidden: Float[np.ndarray, "rows columns"]
+    labels: Labels
 
 
 class Sampler:
-    """Draws the windows of any step from its index alone, so that a resumed run repeats an uninterrupted one.
+    """Draws any step's batch from its index alone, so that a resumed run repeats an uninterrupted one.
 
     Args:
-        key: Decides every batch.
-        training: The views.
-        hide: Whether to blank cells, to move some objects off the frame, and to set some side by side.
+        config: The fit's fields.
+        prepare: Gives a view by its number.
+        shapes: The (rows, columns) of all views.
+        counts: How many labels each part has.
+        blank: The targets of one cell that shows nothing.
     """
 
-    def __init__(self, key: PRNGKeyArray, training: TrainingSet, *, hide: bool = False) -> None:
-        self._seed = np.asarray(jax.random.key_data(key)).tolist()
-        self._training, samples = training, training.samples
-        self._hide = hide
-        self._counts = np.bincount(np.concatenate([sample.parts for sample in samples]).astype(int))
-        longest = _LONGEST_SIDE_IN_DETAIL if samples[0].detail else _LONGEST_SIDE
-        shapes = [sample.shape for sample in samples]
-        self.shape = np.quantile(shapes, _QUANTILE_OF_SHAPES, axis=0).astype(int).clip(max=longest)
+    def __init__(
+        self,
+        config: Config,
+        prepare: Callable[[int], Prepared],
+        shapes: Sequence[tuple[int, int]],
+        counts: np.ndarray,
+        blank: Targets,
+    ) -> None:
+        self._config, self._prepare, self._counts, self._blank = config, prepare, counts, blank
+        self._cells = np.prod(shapes, axis=1)
+        self._views: dict[int, Prepared] = {}
+        self.shape = np.quantile(shapes, 0.8, axis=0).astype(int).clip(max=config.window)
 
-    def __call__(self, index: int, among: Sequence[int] | None = None) -> list[Window]:
-        """Windows on all views, or `among` some. Each is used once before any is used again."""
-        among = range(len(self._training.samples)) if among is None else among
-        drawn = []
-        for place in range(index * BATCH, (index + 1) * BATCH):
-            epoch, turn = divmod(place, len(among))
-            number = among[np.random.default_rng([*self._seed, 0, epoch]).permutation(len(among))[turn]]
-            random, sample = np.random.default_rng([*self._seed, 1, place]), self._training.samples[number]
-            whole = self._hide and sample.object_box is not None and not sample.detail
-            paired = whole and random.random() < _PAIRED_VIEWS
-            drawn.append(self._pair(random, number, random.choice(among)) if paired else self._window(random, number))
-        return drawn
+    def batches(self, key: PRNGKeyArray, among: Sequence[int], steps: int) -> Callable[[int], Batch]:
+        """A fit's batches. It goes through its views in groups that fit in memory, of which most fits have one."""
+        seed, size = np.asarray(jax.random.key_data(key)).tolist(), self._config.batch
+        order = np.random.default_rng(seed).permutation(among)[: steps * size]
+        groups = np.array_split(order, min(math.ceil(self._cells[order].sum() / _MOST_CELLS_IN_MEMORY), len(order)))
 
-    def _window(self, random: np.random.Generator, number: int) -> Window:
-        sample = self._training.samples[number]
-        # A crop's edges tell where its object is. In a scene they do not, and the object lies among blank cells.
-        loose = self._hide and sample.object_box is not None and random.random() < _LOOSE_VIEWS
-        slip = loose * np.minimum(_FURTHEST_SLIP, np.minimum(self.shape, sample.shape) // 3)
-        cells, kept = self._cells(random, sample, self._corner(random, sample) + random.integers(-slip, slip + 1))
-        if self._hide and (sample.hidden is None or random.random() < _BLANKED_AGAIN):
-            kept = _blank(random, kept, _CLEAR_SCENES if sample.detail else _CLEAR_VIEWS)
-        return Window(number, cells, (cells >= 0) | loose, kept)
+        def batch(index: int) -> Batch:
+            group, windows = groups[index * len(groups) // steps], []
+            if self._cells[list({*group, *self._views})].sum() > _MOST_CELLS_IN_MEMORY:
+                self._views = {number: view for number, view in self._views.items() if number in group}
+            for place in range(index * size, (index + 1) * size):
+                epoch, turn = divmod(place, len(group))
+                random = np.random.default_rng([*seed, 1, place])
+                number = np.random.default_rng([*seed, 0, epoch]).permutation(group)[turn]
+                windows.append(self._window(random, self._view(number), self._view(random.choice(group))))
+            return jax.tree.map(lambda *maps: np.stack(maps), *windows)
 
-    def _pair(self, random: np.random.Generator, left: int, right: int) -> Window:
-        """Two objects side by side, from which the head learns where one ends without the help of a crop's edge."""
-        first, second = self._training.samples[left], self._training.samples[right]
-        seam = random.integers(self.shape[1] // 4, self.shape[1] - self.shape[1] // 4 + 1)
-        cells, kept = self._cells(random, first, np.array([self._corner(random, first)[0], first.shape[1] - seam]))
-        others, also_kept = self._cells(random, second, np.array([self._corner(random, second)[0], -seam]))
-        kept = _blank(random, kept | also_kept, _CLEAR_PAIRS)
-        return Window(left, cells, (cells >= 0) | (others >= 0), kept, (right, others))
+        return batch
 
-    def _cells(self, random: np.random.Generator, sample: Sample, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The `Window.cells` from a (row, column) on, and those of them that a gate might let pass."""
-        rows, columns = np.indices(tuple(self.shape)) + corner[:, None, None]
-        inside = (rows >= 0) & (rows < sample.shape[0]) & (columns >= 0) & (columns < sample.shape[1])
-        cells = np.where(inside, rows * sample.shape[1] + columns, -1)
-        if sample.hidden is None:
-            return cells, inside
-        return cells, inside & (sample.hidden.ravel()[cells] <= random.uniform(0, _MOST_HIDDEN_IN_KEPT))
+    def _view(self, number: int) -> Prepared:
+        if number not in self._views:
+            self._views[number] = self._prepare(number)
+        return self._views[number]
 
-    def _corner(self, random: np.random.Generator, sample: Sample) -> np.ndarray:
+    def _window(self, random: np.random.Generator, view: Prepared, other: Prepared) -> Batch:
+        config, kind, corner = self._config, random.random(), self._corner(random, view)
+        window = jax.tree.map(lambda maps: np.zeros(self._shape_of(maps, view), maps.dtype), view.batch)
+        if kind < config.paired and np.any(view.labels.objects) and np.any(other.labels.objects):
+            # Each is cut just beyond an object's end, so the head must read from its cells where that is.
+            seam = random.integers(self.shape[1] // 4, self.shape[1] - self.shape[1] // 4 + 1)
+            end, start = (self._end(random, own, side) for own, side in ((view, 2), (other, 0)))
+            self._paste(random, window, view, (corner[0], end - seam), slice(seam))
+            self._paste(random, window, other, (self._corner(random, other)[0], start - seam), slice(seam, None))
+            return window
+        centers = box_ops.centers(view.labels.boxes)[:, ::-1]
+        if kind > 1 - config.loose and np.all((centers > 0) & (centers < view.hidden.shape)):
+            # It lies among blank cells, as an object does in a scene that no concept explains.
+            slip = np.minimum(_FURTHEST_SLIP, self.shape // 3)
+            corner += random.integers(-slip, slip + 1)
+            window.cells.valid[:] = True  # type: ignore[index]
+            jax.tree.map(lambda maps, blank: np.copyto(maps, blank[0, 0]), window.targets, self._blank)
+        self._paste(random, window, view, corner, slice(None))
+        return window
+
+    def _shape_of(self, maps: np.ndarray, view: Prepared) -> tuple[int, ...]:
+        return *(self.shape * (len(maps) // len(view.hidden))), *maps.shape[2:]
+
+    def _paste(
+        self, random: np.random.Generator, window: Batch, view: Prepared, corner: Sequence[int], columns: slice
+    ) -> None:
+        """Copies a view, from its (row, column) `corner` on, into some of a window's columns."""
+        source = view.batch
+        if random.random() >= self._config.gated:
+            most_hidden = 1 if random.random() < _UNBLANKED else random.uniform(0, 0.8)
+            source = dataclasses.replace(source, kept=view.hidden <= most_hidden)
+        left, right, _ = columns.indices(self.shape[1])
+        first = np.maximum((0, left), np.negative(corner))
+        last = np.minimum((self.shape[0], right), np.subtract(view.hidden.shape, corner)).clip(first)
+
+        def copy(target: np.ndarray, maps: np.ndarray) -> None:
+            fine = len(maps) // len(view.hidden)
+            places = tuple(map(slice, fine * first, fine * last))
+            target[places] = maps[tuple(map(slice, fine * (first + corner), fine * (last + corner)))]
+
+        jax.tree.map(copy, window, source)
+
+    def _corner(self, random: np.random.Generator, view: Prepared) -> np.ndarray:
         """Most windows hold the centre of some label, which is more often one of a rare part."""
-        first, last = np.zeros(2, int), np.maximum(sample.shape - self.shape, 0)
-        if len(sample.parts) and random.random() < _ON_A_LABEL:
-            centers = box_ops.centers(sample.boxes)[:, ::-1] / self._training.lattice.stride
-            rarity = (np.all((centers > 0) & (centers < sample.shape), axis=1) + 1e-6) / self._counts[sample.parts]
+        shape, labels = np.array(view.hidden.shape), view.labels
+        center = random.random(2) * shape
+        if len(labels.parts) and random.random() < _ON_A_LABEL:
+            centers = box_ops.centers(labels.boxes)[:, ::-1]
+            rarity = (np.all((centers > 0) & (centers < shape), axis=1) + 1e-6) / self._counts[labels.parts]
             center = random.choice(centers, p=rarity / rarity.sum())
-            first, last = (np.round(center - share * self.shape).astype(int).clip(0, last) for share in (0.8, 0.2))
-        return random.integers(first, last + 1)
+        return (
+            np.round(center - random.uniform(0.2, 0.8, 2) * self.shape)
+            .clip(0, (shape - self.shape).clip(0))
+            .astype(int)
+        )
 
-
-def labels(sample: Sample, stride: float) -> Labels:
-    """A view's labels, in its cells."""
-    count = len(sample.boxes)
-    return Labels(
-        boxes=sample.boxes / stride,
-        parts=sample.parts,
-        points=np.zeros(count, bool) if sample.points is None else sample.points,
-        masks=sample.masks or [None] * count,
-        objects=_objects(sample) / stride,
-        labelled=sample.labelled,
-        ignored=sample.ignored / stride,
-    )
-
-
-def stacked(trees: Sequence[Tree]) -> Tree:
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
-
-
-def typical_sizes(training: TrainingSet) -> Float[np.ndarray, "parts+1 2"]:
-    """The median (width, height) in cells of each part; and last of the objects, which is 0 if none is known."""
-    samples, stride = training.samples, training.lattice.stride
-    sizes = np.concatenate([box_ops.sizes(sample.boxes) for sample in samples]) / stride
-    parts = np.concatenate([sample.parts for sample in samples])
-    groups = [sizes[parts == part] for part in range(training.num_parts)]
-    medians = [np.median(group, axis=0) if len(group) else (1, 1) for group in groups]
-    objects = np.concatenate([box_ops.sizes(np.unique(_objects(sample), axis=0)) for sample in samples]) / stride
-    objects = objects[objects.any(-1)]
-    return np.array([*medians, np.median(objects, axis=0) if len(objects) else (0, 0)], np.float32)
-
-
-def _objects(sample: Sample) -> Float[np.ndarray, "boxes 4"]:
-    if sample.objects is not None:
-        return sample.objects
-    return np.broadcast_to(0.0 if sample.object_box is None else sample.object_box, sample.boxes.shape)
-
-
-def _blank(random: np.random.Generator, cells: np.ndarray, clear: float) -> np.ndarray:
-    """The `cells` that are left by blobs: the troughs of a sum of random waves. A share of views stays `clear`."""
-    kind = random.random()
-    if kind < clear or not cells.any():
-        return cells
-    if kind > 1 - _EMPTY_VIEWS:
-        return np.zeros_like(cells)
-    frequencies = random.normal(0, _BLOB_FREQUENCY, (2, _BLOB_WAVES))
-    phases = np.moveaxis(np.indices(cells.shape), 0, -1) @ frequencies + random.uniform(0, 2 * np.pi, _BLOB_WAVES)
-    field = np.cos(phases).sum(-1)
-    return cells & (field >= np.quantile(field[cells], random.uniform(_LEAST_BLANKED, _MOST_BLANKED)))
+    def _end(self, random: np.random.Generator, view: Prepared, side: int) -> int:
+        """A column a little to the left (0) or right (2) of one of a view's objects."""
+        edge = random.choice(view.labels.objects)[side] + (side - 1) * random.uniform(0, 2)  # type: ignore[arg-type]
+        return int(np.clip(round(edge), 0, view.hidden.shape[1]))

@@ -30,12 +30,14 @@ class Driver:
     A loop is watched if its state is a dict with `figures`, a dict of numbers such as the loss.
 
     Attributes:
+        inner: The drivers that `within` has given, by name.
         curves: The figures of watched loops.
         snapshots: A watched loop's state after each quarter of its steps, but for those before it resumed.
     """
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
+        self.inner: dict[str, Driver] = {}
         self.curves: Curves = {}
         self.snapshots: dict[int, dict[str, Any]] = {}
 
@@ -65,7 +67,7 @@ class Driver:
 
     def within(self, name: str) -> "Driver":
         """A driver for one of several fits in a stage, whose loops have the same names."""
-        return Driver(self.folder and self.folder / name)
+        return self.inner.setdefault(name, Driver(self.folder and self.folder / name))
 
     def shard(self, batch: Tree) -> Tree:
         return devices.shard(batch)

@@ -1,36 +1,36 @@
-"""Training: a dictionary, a method fitted on it, and scores calibrated on held-out photos."""
+"""Training: a dictionary, a method fitted on it, and scores calibrated on photos that it had not seen."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax
-import numpy as np
 
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
 from vcjax.data import Example
 from vcjax.detection.calibration import Calibration
 from vcjax.detection.expert import Expert
-from vcjax.detection.gaze import Gaze
-from vcjax.detection.instances import Part
 from vcjax.detection.photos import Seen
 from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.learning import dictionary_inputs, learn_dictionary
-from vcjax.features.extractor import Extractor
 from vcjax.features.views import View
-from vcjax.methods.base import Method, Params, Sample, TrainingSet
+from vcjax.methods.base import Params, Sample, TrainingSet
+from vcjax.methods.scenes import Scenes
 from vcjax.runtime import checkpoint
 from vcjax.runtime.driver import Curves, Driver
 from vcjax.runtime.progress import log
-from vcjax.store import files
+from vcjax.store import files, migrations
+from vcjax.training import waiting
 from vcjax.training.plan import Plan
 from vcjax.training.validation import Trial, curves_of
+from vcjax.training.views import VariedViews, Views
 
 _MOST_PHOTOS_TO_CALIBRATE = 50
 _LABELLED_PER_GUESSED = 0.3
+_VIEWS_OF_GUESSED = 3
 
 
 class Learned(NamedTuple):
@@ -49,132 +49,114 @@ class Training:
     Attributes:
         guessed: More photos to learn from, which a first model labelled. Nothing is measured on them.
         first_trial: That model's cross-validation. It is reported, as the guesses carry every label into every fold.
+        start: A model to go on from, whose parts, framing and head are those of `views`.
     """
 
     config: Config
-    plan: Plan
-    extractor: Extractor
+    views: Views
     guessed: Sequence[Example] = ()
     first_trial: Trial | None = None
+    start: Expert | None = None
+
+    @property
+    def plan(self) -> Plan:
+        return self.views.plan
 
     @property
     def dictionary_fingerprint(self) -> str:
-        views = [view.key for view in self._plain_views]
+        views, extractor = [view.key for own in self._views for view in own.plain], self.views.extractor
+        features = {"backbone": extractor.backbone.fingerprint, "layer": extractor.layer}
         concepts = dictionary_inputs(self.config.concepts)
-        features = {"backbone": self.extractor.backbone.fingerprint, "layer": self.extractor.layer}
         return files.fingerprint({"seed": self.config.seed, "views": views, "concepts": concepts} | features)
 
     @property
     def model_fingerprint(self) -> str:
-        method = {"method": self.config.method, "fields": dataclasses.asdict(self.config.detection_method)}  # type: ignore[call-overload]
-        plans = [plan.fingerprint for plan in self._plans]
+        method = {"method": self.config.method, "fields": vars(self.views.method), "format": migrations.MODEL_FORMAT}
+        plans = [own.plan.fingerprint for own in self._views]
         return files.fingerprint({"dictionary": self.dictionary_fingerprint, "plans": plans} | method)
 
     def build_dictionary(self, driver: Driver) -> Callable[[Path], None]:
-        views = self._plain_views
-        self.extractor.prepare(views)
+        views, extractor = [view for own in self._views for view in own.plain], self.views.extractor
+        extractor.prepare(views)
         log.info("Learning concepts from %d views.", len(views))
-        dictionary = learn_dictionary(self.config.seed, self.extractor, views, self.config.concepts, driver)
-        dictionary = jax.device_get(dictionary)
+        dictionary = jax.device_get(learn_dictionary(self.config.seed, extractor, views, self.config.concepts, driver))
 
         def write(folder: Path) -> None:
             checkpoint.save(folder / "arrays", {"concepts": dictionary.centers})
-            exemplars.save(folder, exemplars.nearest_patches(self.extractor, dictionary, views))
+            exemplars.save(folder, exemplars.nearest_patches(extractor, dictionary, views))
 
         return write
 
-    def learn(self, dictionary_folder: Path, driver: Driver) -> Learned:
+    def learn(self, dictionary: Dictionary, driver: Driver) -> Learned:
         """Fits the method to all training photos, and calibrates it on photos that its like has not seen."""
-        plan, method = self.plan, self.config.detection_method
-        dictionary = Dictionary(jax.device_put(checkpoint.load(dictionary_folder / "arrays")["concepts"]))
+        plan, method, extractor = self.plan, self.views.method, self.views.extractor
+        samples = self._samples()
+        photos = len(plan.training) + len(self.guessed)
+        log.info("Training %s on %d views of %d photos.", self.config.method, len(samples), photos)
+        training = TrainingSet(samples, extractor.lattice(), len(plan.parts), dictionary)
+        if is_varied := isinstance(self.views, VariedViews):
+            training = Scenes(**vars(training), start=self.start and jax.device_get(self.start.params))
+        # The round trip frees the results from the mesh of all processes, each of which detects on its own devices.
+        params, of_folds = jax.device_get(method.fit_folds(jax.random.key(self.config.seed), training, driver))
 
-        curves: Curves = {}
-        most = plan.most_tried
-
-        def fit_fold(number: int, left_out: set[int]) -> Expert:
-            own = driver.within(f"fold {number}")
-            expert, params = self.fit(method.brief(), dictionary, own, left_out)
-            watched = [plan.training[index] for index in sorted(left_out) if number == 1 and not most]  # One is enough.
-            curves.update({f"fold {number}/{k}": v for k, v in curves_of(own, expert, params, watched).items()})
-            return expert
-
-        trial = Trial.in_folds(fit_fold, plan.training, plan.options.folds, most) if plan.cross_validates else None
-        expert, params = self.fit(method, dictionary, driver)
-        curves |= curves_of(driver, expert, params, () if most else plan.held_out)
+        expert = Expert(
+            backbone=extractor.backbone,
+            params=method.prepare(jax.device_put(params)),
+            dictionary=dictionary,
+            calibration=self.start.calibration if self.start else Calibration.none(len(plan.parts)),
+            method=method,
+            layer=extractor.layer,
+            framing=plan.framing,
+            parts=plan.describe_parts(masks=is_varied),
+            trained_on=frozenset(e.photo.digest for e in plan.training)
+            | (self.start.trained_on if self.start else set()),
+            photographs=plan.photographs,
+        )
+        seen: Seen = {}
+        curves, trial = curves_of(driver, expert, params, () if plan.most_tried else plan.held_out, seen), None
+        experts = [dataclasses.replace(expert, params=method.prepare(jax.device_put(own))) for own in of_folds]
+        for fold, own in enumerate(experts):
+            name, is_watched = f"fold {fold + 1}", fold == 0 and not plan.most_tried  # One is enough.
+            watched = [plan.training[at] for at, of in plan.folds.of.items() if of == fold and is_watched]
+            curves |= {
+                f"{name}/{k}": v for k, v in curves_of(driver.within(name), own, of_folds[fold], watched, seen).items()
+            }
         if plan.held_out:
-            trial = Trial.held_out(expert, plan.held_out[: most and 3 * most])
-        if trial is None:
+            trial = Trial.held_out(expert, plan.held_out[: plan.most_tried and 3 * plan.most_tried], seen)
+        elif experts:
+            trial = Trial.in_folds(experts, plan, seen)
+        elif self.start:
+            return Learned(expert, params, self.first_trial, curves)
+        else:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
             return Learned(calibrated(expert, plan), params, None, curves)
         calibration, trial = trial.calibrated([*plan.parts])
         return Learned(dataclasses.replace(expert, calibration=calibration), params, self.first_trial or trial, curves)
 
-    def fit(
-        self, method: Method, dictionary: Dictionary, driver: Driver, left_out: Collection[int] = ()
-    ) -> tuple[Expert, Params]:
-        """An expert that is not calibrated, and the parameters to store. `left_out` counts among `plan.training`."""
-        plan, samples = self.plan, [sample for sample in self._samples if sample.photo not in left_out]
-        photos = [example.photo for number, example in enumerate(plan.training) if number not in left_out]
-        log.info(
-            "Training %s on %d views of %d photos.", self.config.method, len(samples), len(photos) + len(self.guessed)
-        )
-        known = np.unique(np.concatenate([sample.parts for sample in samples]))  # A fold may lack a rare part.
-        samples = [
-            dataclasses.replace(sample, parts=known.searchsorted(sample.parts), labelled=sample.labelled[known])
-            for sample in samples
-        ]
-        training = TrainingSet(samples, self.extractor.lattice(), len(known), dictionary)
-        # The round trip frees the result from the mesh of all processes, each of which detects on its own devices.
-        params = jax.device_get(method.fit(jax.random.key(self.config.seed), training, driver))
-
-        shape: Literal["scene", "side"] = "scene" if plan.levels and not plan.cropped else "side"
-        return Expert(
-            backbone=self.extractor.backbone,
-            params=method.prepare(jax.device_put(params)),
-            dictionary=dictionary,
-            calibration=Calibration.none(len(known)),
-            method=method,
-            gaze=Gaze(plan.sight(self.extractor), plan.resolution, plan.cropped, shape, photographs=plan.photographs),
-            parts=tuple(self._parts[index] for index in known),
-            trained_on=frozenset(photo.digest for photo in photos),
-        ), params
+    def announce(self, unlabelled: int = 0) -> None:
+        """Says how long it will take, with so many unlabelled photos."""
+        if isinstance(self.views, VariedViews):
+            log.info("This will take about %s.", waiting.describe(waiting.seconds(self.views, self.start, unlabelled)))
 
     @functools.cached_property
-    def _parts(self) -> list[Part]:
-        plan, kinds, single = self.plan, self.plan.kinds, self.plan.single_parts
-        forms: dict[str, Literal["box", "mask", "point"]] = dict.fromkeys(plan.masked, "mask")
-        forms |= dict.fromkeys(plan.points, "point")
-        return [
-            Part(
-                name,
-                id,
-                forms.get(name, "box"),
-                kinds[name][0],
-                name in plan.plain_parts,
-                (*kinds[name][1:],),
-                name in single,
-            )
-            for name, id in plan.parts.items()
-        ]
-
-    @functools.cached_property
-    def _plans(self) -> list[Plan]:
-        options = dataclasses.replace(self.plan.options, views=min(self.plan.options.views or 2, 2))
+    def _views(self) -> list[Views]:
+        if not self.guessed:
+            return [self.views]
+        views = min(self.plan.options.views or _VIEWS_OF_GUESSED, _VIEWS_OF_GUESSED)
+        options = dataclasses.replace(self.plan.options, views=views, folds=0)
         guessed = dataclasses.replace(self.plan, training=self.guessed, held_out=(), options=options)
-        return [self.plan, guessed] if self.guessed else [self.plan]
+        given = {"given": self.views.symmetry} if isinstance(self.views, VariedViews) else {}
+        return [self.views, dataclasses.replace(self.views, plan=guessed, **given)]
 
-    @functools.cached_property
-    def _plain_views(self) -> list[View]:
-        return [view for plan in self._plans for view in plan.plain_views()]
-
-    @functools.cached_property
     def _samples(self) -> list[Sample]:
         """A person's labels are repeated until they have a fair share beside the guessed ones."""
-        augment = self.config.detection_method.augments
-        views, samples = zip(*(plan.samples(self.extractor, augment=augment) for plan in self._plans), strict=True)
-        self.extractor.prepare([view for own in views for view in own])
-        guessed = [dataclasses.replace(s, photo=len(self.plan.training) + s.photo) for own in samples[1:] for s in own]
-        return samples[0] * max(round(_LABELLED_PER_GUESSED * len(guessed) / len(samples[0])), 1) + guessed
+        labelled, *more = [own.labelled() for own in self._views]
+        views: list[View] = [view for own in (labelled, *more) for view, _ in own]
+        self.views.extractor.prepare(views)
+        guessed = [dataclasses.replace(s, photo=len(self.plan.training) + s.photo) for own in more for _, s in own]
+        return [sample for _, sample in labelled] * max(
+            round(_LABELLED_PER_GUESSED * len(guessed) / len(labelled)), 1
+        ) + guessed
 
 
 def calibrated(expert: Expert, plan: Plan, seen: Seen | None = None) -> Expert:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,8 +21,9 @@ from vcjax.runtime.progress import track
 from vcjax.store import files
 from vcjax.training.plan import Plan
 from vcjax.training.validation import Trial
+from vcjax.training.views import Views
 
-_MOST_PHOTOS, _MOST_CELLS = 400, 150_000
+_MOST_PHOTOS, MOST_CELLS = 400, 150_000
 _OTHER_SCALE = 1.15
 _SAME_PART = 0.5  # The IoU of its boxes in the two views.
 # Over the model's threshold. A part seen from a new side scores very low, and must not be taught as absent.
@@ -56,7 +58,7 @@ def sample(pool: Iterable[Example], plan: Plan) -> list[Example]:
     taken, cells = {example.photo.digest for example in (*plan.training, *plan.held_out)}, 0.0
     chosen: list[Example] = []
     for example in sorted(pool, key=lambda example: files.fingerprint(example.photo.name)):
-        if len(chosen) >= _MOST_PHOTOS or cells >= _MOST_CELLS:
+        if len(chosen) >= _MOST_PHOTOS or cells >= MOST_CELLS:
             break
         try:
             digest = example.photo.digest
@@ -65,23 +67,24 @@ def sample(pool: Iterable[Example], plan: Plan) -> list[Example]:
         if digest not in taken:
             taken.add(digest)
             chosen.append(Example(example.id, example.photo, objects=example.objects))
-            sides = sorted([example.photo.width, example.photo.height])
-            cells += (plan.resolution / CELL) ** 2 * sides[1] / sides[0] * max(len(example.objects), 1)
+            crops = [label.box for label in plan.framing.given(example)] or [None]
+            cells += sum(math.prod(plan.framing.view(example.photo, box).size) for box in crops) / CELL**2
     return sorted(chosen, key=lambda example: example.photo.digest)
 
 
 def guess(
-    expert: Expert, trial: Trial | None, plan: Plan, pool: Sequence[Example], advice: Mapping[str, Advice]
+    expert: Expert, trial: Trial | None, views: Views, pool: Sequence[Example], advice: Mapping[str, Advice]
 ) -> dict[str, Guess]:
     """By digest, for the photos that clearly show a part. Others would teach the gate that occluders are familiar.
 
     A part's `advice` is followed in place of `expert`, unless that did better in its `trial`.
     """
+    plan, twins = views.plan, views.symmetry.twins
     seen_alone = [max(d.unexplained or 0 for d in own) for own in (trial.found if trial else ()) if own]
     strangest, threshold = np.quantile(seen_alone or [1], _CLEAR), expert.calibration.threshold
     advised = {part: own.boxes for part, own in advice.items() if own.agreement >= _proven(trial, part, threshold)}
     guesses = {}
-    for example, first, second in track(_in_two_views(expert, plan, pool), "Labelling other photos", len(pool)):
+    for example, first, second in track(_in_two_views(expert, twins, pool), "Labelling other photos", len(pool)):
         is_familiar = all((d.unexplained or 0) <= strangest for d in first)
         first, second = ([d for d in own if d.part not in advised] for own in (first, second))
         sure, doubted = _judge(first, second, threshold)
@@ -126,13 +129,12 @@ def _proven(trial: Trial | None, part: str, threshold: float) -> float:
 
 
 def _in_two_views(
-    expert: Expert, plan: Plan, pool: Sequence[Example]
+    expert: Expert, twins: Mapping[str, str], pool: Sequence[Example]
 ) -> Iterator[tuple[Example, list[Detection], list[Detection]]]:
     """Each readable photo's detections as it is, and in a mirror; or enlarged, if it may not be mirrored."""
-    twins = plan.twins
-    mirror = plan.options.mirror and twins.keys() == plan.parts.keys()
-    larger = dataclasses.replace(expert.gaze, size=round(expert.gaze.size * _OTHER_SCALE))
-    other = Detector((expert if mirror else dataclasses.replace(expert, gaze=larger),))
+    mirror = len(twins) == len(expert.parts)
+    larger = dataclasses.replace(expert.framing, size=round(expert.framing.size * _OTHER_SCALE))
+    other = Detector((expert if mirror else dataclasses.replace(expert, framing=larger),))
     for example, first in photos.outcomes(Detector((expert,)), pool):
         if isinstance(first, InputError):
             continue

@@ -1,8 +1,9 @@
-"""What `train` will learn from: the photos that it keeps aside, and the labelled views of the others."""
+"""What `train` will learn from: the photos that it keeps aside, how it frames the others, and what their labels say."""
 
 import collections
 import dataclasses
 import functools
+import math
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -10,22 +11,23 @@ import numpy as np
 
 from vcjax.config.options import TrainOptions
 from vcjax.data import Dataset, Example, Label
-from vcjax.detection import paint
+from vcjax.detection.framing import Framing
+from vcjax.detection.parts import Part
 from vcjax.errors import InputError
 from vcjax.features import framing
 from vcjax.features.extractor import Extractor
-from vcjax.features.sight import Sight
 from vcjax.features.views import CELL, OBJECT_SIDE, View
+from vcjax.learned_votes import safeguards
 from vcjax.methods import Method, Sample
+from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.store import files
-from vcjax.training import crops, duplicates, turning
-from vcjax.training.layout import Layout, labels
+from vcjax.training import folds, layout
+from vcjax.training.layout import labels
 from vcjax.training.samples import Frame, mask_grid
-from vcjax.training.sides import mirrored_names
 
 _FEWEST_HELD_OUT = 10
 _MOST_PHOTOS_FOR_COLOURS = 30
-_CELLS_TRIED, _MOST_CELLS_TO_TRY_ALL = 15_000, 2500  # In the squares on the views' short sides.
+_CELLS_TRIED, _MOST_CELLS_TO_TRY_ALL = 15_000, 2500
 _OFTEN = 0.2
 _FEWEST_TO_PROVE_SINGLE = 8
 
@@ -38,126 +40,107 @@ class Plan:
         parts: The id of each part, by name.
         training: The photos to learn from.
         held_out: The photos to measure and calibrate on.
-        resolution: The short side of a view.
-        cropped: Whether a view is an object, rather than a scene.
+        framing: How they are seen.
         options: The config's section.
-        levels: As in `Layout`.
+        octaves: At how many sizes `learned_votes` sees them.
         mirror_parts: The part that each becomes in a mirror, where the data says so.
     """
 
     parts: Mapping[str, int | str]
     training: Sequence[Example]
     held_out: Sequence[Example]
-    resolution: int
-    cropped: bool
+    framing: Framing
     options: TrainOptions
-    levels: int = 0
+    octaves: int = 1
     mirror_parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def make(cls, dataset: Dataset, options: TrainOptions, method: Method | None = None) -> "Plan":
-        examples = sorted((example for example in dataset.examples if example.labelled), key=lambda e: e.photo.digest)
-        examples = examples[: options.photos or None]
+    def make(
+        cls, dataset: Dataset, options: TrainOptions, method: Method | None = None, validation: Sequence[Example] = ()
+    ) -> "Plan":
+        """Any `validation` photos are the held-out ones."""
+        aside = {example.photo.digest for example in validation}
+        examples = [example for example in dataset.examples if example.labelled and example.photo.digest not in aside]
+        examples = sorted(examples, key=lambda example: example.photo.digest)[: options.photos or None]
         counts = _count_parts(examples)
         if not counts:
-            raise InputError(f"{dataset.source} has no labelled parts to learn from.")
+            raise InputError(
+                f"{dataset.source} has no labelled parts to learn from{', besides those of data.validation' * bool(aside)}."
+            )
         if missing := [name for name in dataset.parts if name not in counts]:
             raise InputError(
                 f"{dataset.source} has no example of {', '.join(map(repr, missing))} in the photos to train on. "
                 f"Label some, or name the other parts with --config.data.parts={','.join(counts)}"
             )
         few = options.folds and options.holdout * len(examples) < _FEWEST_HELD_OUT
-        held_out = _hold_out(examples, options.holdout) if options.holdout and not few else []
-        if method and method.looks_finely:
-            layout = Layout.fine(examples, options.resolution)
+        held_out = validation or (_hold_out(examples, options.holdout) if options.holdout and not few else [])
+        if isinstance(method, LearnedVotes):
+            seen, octaves = layout.of_scenes(examples, options.resolution)
         else:
-            layout, options = Layout.coarse(examples, options.resolution), dataclasses.replace(options, paste=False)
+            seen, octaves = layout.of_paper(examples, options.resolution), 1
         aside = {example.photo.digest for example in held_out}
         training = [example for example in examples if example.photo.digest not in aside]
-        return cls(
-            dataset.parts,
-            training,
-            held_out,
-            layout.resolution,
-            layout.cropped,
-            options,
-            layout.levels,
-            dataset.mirror_parts,
-        )
-
-    @property
-    def twins(self) -> dict[str, str]:
-        """The part that each becomes in a mirror, if that is known."""
-        return {name: [*self.parts][index] for name, index in self._indices[True].items()}
+        return cls(dataset.parts, training, held_out, seen, options, octaves, dataset.mirror_parts)
 
     @property
     def cross_validates(self) -> bool:
         return bool(self.options.folds and self.options.holdout and not self.held_out)
 
+    @functools.cached_property
+    def folds(self) -> "folds.Folds":
+        return folds.deal(self.training, self.options.folds if self.cross_validates else 0)
+
     @property
     def most_tried(self) -> int | None:
         """How many photos of a fold there is time to detect in, if they are so large that it is not all."""
-        cells = (self.resolution / CELL) ** 2
-        return max(int(_CELLS_TRIED / cells), 1) if cells > _MOST_CELLS_TO_TRY_ALL else None
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.resolution, self.cropped, self.levels)
-
-    @property
-    def points(self) -> tuple[str, ...]:
-        """The parts that are mostly labelled as points."""
-        return tuple(name for name, own in self._labels.items() if 2 * sum(label.point for label in own) > len(own))
-
-    @property
-    def masked(self) -> tuple[str, ...]:
-        """The parts whose masks are learned."""
-        return tuple(name for name, own in self._labels.items() if self.levels and any(label.mask for label in own))
-
-    @property
-    def kinds(self) -> dict[str, list[str]]:
-        """The kinds of object that each part belongs to, the commonest first; or "" where the labels do not say."""
-        owners = collections.defaultdict(list)
-        for example in self.training:
-            for part in labels(example):
-                if part.instance is not None:
-                    owners[part.name].append(example.objects[part.instance].name)
-        return {
-            name: [kind for kind, _ in collections.Counter(owners[name] or [""]).most_common()] for name in self.parts
-        }
-
-    @property
-    def single_parts(self) -> set[str]:
-        """The parts of which no object has two. A few objects are no proof of that, unless the part is a keypoint."""
-        counts = collections.defaultdict(list)
-        for example in self.training:
-            for (name, _), count in collections.Counter((p.name, p.instance) for p in labels(example)).items():
-                counts[name].append(count)
-        proven = {*self.points, *(name for name, own in counts.items() if len(own) >= _FEWEST_TO_PROVE_SINGLE)}
-        return {name for name in proven if max(counts[name]) == 1}
+        cells = (self.framing.size / CELL) ** 2
+        return math.ceil(_CELLS_TRIED / cells) if cells > _MOST_CELLS_TO_TRY_ALL else None
 
     @functools.cached_property
-    def plain_parts(self) -> set[str]:
-        """The parts that are often one flat colour."""
+    def inside(self) -> bool:
+        return layout.stay_inside(self.training)
+
+    def describe_parts(self, *, masks: bool) -> tuple[Part, ...]:
+        """What the labels say of each part. Only a method that can learn `masks` gives them back."""
+        every = [(example, label) for example in self.training for label in labels(example)]
         flat = collections.defaultdict(list)
-        for example in self.training[:_MOST_PHOTOS_FOR_COLOURS]:
-            if own := labels(example):
-                shares = paint.painted_share(example.photo.read(), np.array([label.box for label in own], float))
-                for label, share in zip(own, shares, strict=True):
-                    flat[label.name].append(share > 0)
-        return {name for name, own in flat.items() if np.mean(own) > _OFTEN}
+        for example in (example for example in self.training[:_MOST_PHOTOS_FOR_COLOURS] if labels(example)):
+            shares = safeguards.painted_share(example.photo.read(), np.array([a.box for a in labels(example)], float))
+            for label, share in zip(labels(example), shares, strict=True):
+                flat[label.name].append(share > 0)
+
+        def described(name: str, id: int | str) -> Part:
+            own = [(example, label) for example, label in every if label.name == name]
+            is_point, has_mask = 2 * sum(a.point for _, a in own) > len(own), masks and any(a.mask for _, a in own)
+            owners = collections.Counter(e.objects[a.instance].name for e, a in own if a.instance is not None)
+            kinds = [kind for kind, _ in owners.most_common()] or [""]
+            # A few objects are no proof that none has two of a part, unless it is a keypoint.
+            counts = collections.Counter((e.photo.digest, a.instance) for e, a in own).values()
+            single = max(counts, default=0) == 1 and (is_point or len(counts) >= _FEWEST_TO_PROVE_SINGLE)
+            plain = bool(np.mean(flat[name] or [0]) > _OFTEN)
+            return Part(
+                name,
+                id,
+                "point" if is_point else "mask" if has_mask else "box",
+                kinds[0],
+                plain,
+                (*kinds[1:],),
+                single,
+                bool(self.inside and not is_point),
+            )
+
+        return tuple(described(name, id) for name, id in self.parts.items())
 
     @functools.cached_property
     def photographs(self) -> bool:
         """Whether next to none of the pictures are drawn."""
-        drawn = [paint.is_drawing(example.photo.read()) for example in self.training[:_MOST_PHOTOS_FOR_COLOURS]]
+        drawn = [safeguards.is_drawing(example.photo.read()) for example in self.training[:_MOST_PHOTOS_FOR_COLOURS]]
         return bool(np.mean(drawn) < _OFTEN)
 
     @functools.cached_property
     def fingerprint(self) -> str:
         def described(label: Label) -> list[object]:
-            mask = mask_grid(label) if self.levels else None
-            digest = None if mask is None else zlib.crc32(mask.tobytes())
+            digest = None if (mask := mask_grid(label)) is None else zlib.crc32(mask.tobytes())
             return [label.name, [*map(float, label.box)], label.ignore, label.point, label.instance, digest]
 
         def photos(examples: Sequence[Example]) -> list[object]:
@@ -170,77 +153,40 @@ class Plan:
             "parts": [[name, id] for name, id in self.parts.items()],
             "training": photos(self.training),
             "held_out": photos(self.held_out),
-            "layout": [self.resolution, self.cropped, self.levels],
+            "framing": vars(self.framing) | {"octaves": self.octaves},
             "folds": self.options.folds * self.cross_validates,
             "paste": self.options.paste,
             "views": self.options.views,
-            "mirror": self._indices[True] if self.options.mirror else None,
+            "mirror": dict(self.mirror_parts) if self.options.mirror else None,
         }
         return files.fingerprint(inputs)
 
-    def sight(self, extractor: Extractor) -> Sight:
-        if not self.levels:
-            return Sight(extractor.layer)
-        return Sight.in_detail(extractor.backbone, extractor.layer, self.levels)
-
-    def extractor(self, extractor: Extractor) -> Extractor:
-        """`extractor`, with all the layers that the samples read in its one pass."""
-        return Extractor(extractor.backbone, self.sight(extractor).layers) if self.levels else extractor
-
-    def plain_views(self) -> list[View]:
-        if not self.levels:
-            return [frame.view for frame in self._frames]
-        return [crops.plain(frame.view, frame.labels, self.layout) for frame in self._frames]
-
-    def samples(self, extractor: Extractor, *, augment: bool) -> tuple[list[View], list[Sample]]:
-        """Every frame's views. `extractor` has been through `Plan.extractor`."""
-        views, samples = [], []
-        groups = self._variations(extractor) if augment else [[view] for view in self.plain_views()]
-        for frame, own in zip(self._frames, groups, strict=True):
-            views += own
-            samples += [frame.sample(extractor, v, self.layout, self._indices[v.mirror], len(self.parts)) for v in own]
-        return views, samples
-
-    def _variations(self, extractor: Extractor) -> list[list[View]]:
-        plain, mirror = self.plain_views(), self.options.mirror
-        count = (self.options.views or crops.count(plain)) - 1
-        if self.cropped and not self.levels:
-            groups = [[view, *crops.jittered(view, count, mirror=mirror)] for view in plain]
-            return [own + crops.occluded(own[1:]) * self.options.paste for own in groups]
-        rarity = {name: 1 / len(own) for name, own in self._labels.items() if own}
-        turn = mirror and count > 0 and turning.may_turn(extractor, self._frames, self.resolution)
-        return [
-            [view, *crops.varied(frame.view, frame.labels, self.layout, count, rarity, mirror=mirror, turn=turn)]
-            for view, frame in zip(plain, self._frames, strict=True)
-        ]
-
-    @functools.cached_property
-    def _frames(self) -> list[Frame]:
-        return [
-            Frame(number, example, view, parts)
-            for number, example in enumerate(self.training)
-            for view, parts in framing.frames(example, self.resolution, cropped=self.cropped or not self.levels)
-        ]
-
-    @functools.cached_property
-    def _labels(self) -> dict[str, list[Label]]:
-        every = [label for frame in self._frames for label in frame.labels]
-        return {name: [label for label in every if label.name == name] for name in self.parts}
-
-    @functools.cached_property
-    def _indices(self) -> dict[bool, dict[str, int]]:
-        """Each part's index in a plain view, and in a mirrored one."""
-        plain = {name: index for index, name in enumerate(self.parts)}
-        twins = mirrored_names([*plain]) | dict(self.mirror_parts)
-        return {False: plain, True: {name: plain[twin] for name in plain if (twin := twins[name]) in plain}}
+    def frames(self, *, cropped: bool) -> list[Frame]:
+        """Each training photo or, if `cropped`, each of its objects."""
+        is_lone, frames = layout.have_one_object(self.training), []
+        for number, example in enumerate(self.training):
+            for whole, parts in framing.frames(example, cropped=cropped):
+                lone = (
+                    whole.crop
+                    if self.framing.crops
+                    else layout.hull(example)
+                    if is_lone and labels(example) and not example.objects
+                    else None
+                )
+                view = self.framing.view(example.photo, whole.crop)
+                frames.append(Frame(number, example, view, parts, lone, self.folds.of.get(number, -1)))
+        return frames
 
 
 def labelled_views(
     examples: Iterable[Example], parts: Mapping[str, int | str], extractor: Extractor, side: int = OBJECT_SIDE
 ) -> list[tuple[View, Sample]]:
-    """The views of those examples that are labelled, as `train` would frame them."""
-    plan = Plan(parts, [example for example in examples if example.labelled], (), side, True, TrainOptions())
-    return list(zip(*plan.samples(extractor, augment=False), strict=True)) if plan.training else []
+    """The views of those examples that are labelled, as the paper frames them."""
+    plan = Plan(parts, [example for example in examples if example.labelled], (), Framing(side), TrainOptions(folds=0))
+    indices = {name: index for index, name in enumerate(parts)}
+    return [
+        (frame.view, frame.sample(extractor, frame.view, indices, len(parts))) for frame in plan.frames(cropped=True)
+    ]
 
 
 def _count_parts(examples: Sequence[Example]) -> collections.Counter[str]:
@@ -250,7 +196,7 @@ def _count_parts(examples: Sequence[Example]) -> collections.Counter[str]:
 
 def _hold_out(examples: Sequence[Example], share: float) -> list[Example]:
     """The last photos that can be spared. Near-duplicates go together, and each part keeps most of its labels."""
-    groups, _ = duplicates.groups([example.photo for example in examples], round(share * len(examples)))
+    groups, _ = folds.groups([example.photo for example in examples], round(share * len(examples)))
     spare = {name: int(count * max(share, 0.4)) for name, count in _count_parts(examples).items()}
     held_out: list[Example] = []
     for group in ([examples[index] for index in indices] for indices in reversed(groups)):

@@ -9,14 +9,15 @@ import numpy as np
 from PIL import Image
 
 from vcjax.data import Example, Label
-from vcjax.features import pasting
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import View
-from vcjax.methods import Sample
-from vcjax.training import layout
-from vcjax.training.layout import Layout
+from vcjax.geometry import boxes as box_ops
+from vcjax.learned_votes import Labels
+from vcjax.methods import Sample, scenes
+from vcjax.training.augmentation import Variation
 
-_MASK_SIDE = 64
+_MASK_SIDE, _MASK_SAMPLES = 96, 3
+_LEAST_IN_VIEW = 0.3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,66 +27,83 @@ class Frame:
     Attributes:
         number: The photo's place among those trained on.
         example: The photo, with all its labels.
-        view: All of the frame.
+        view: All of the frame, as detection sees it.
         parts: The labels that belong there.
+        object_box: The corners of the object that all of them belong to, if there is one.
+        fold: As in `Sample`.
     """
 
     number: int
     example: Example
     view: View
     parts: Sequence[Label]
+    object_box: Sequence[float] | np.ndarray | None = None
+    fold: int = -1
 
     @property
     def labels(self) -> list[Label]:
         return [part for part in self.parts if not part.ignore]
 
-    @functools.cached_property
-    def masks(self) -> list[np.ndarray | None]:
-        return [mask_grid(label) for label in self.labels]
-
-    def sample(self, extractor: Extractor, view: View, plan: Layout, indices: Mapping[str, int], parts: int) -> Sample:
+    def sample(self, extractor: Extractor, view: View, indices: Mapping[str, int], parts: int) -> Sample:
         """One view of the frame. `indices` has the number of each part that is known in it, out of `parts`."""
-        places = [place for place, label in enumerate(self.labels) if label.name in indices]
-        own = [self.labels[place] for place in places]
+        own, mine = [label for label in self.labels if label.name in indices], set(map(id, self.labels))
         # A neighbour's parts may show in this object's crop, and are no negatives.
-        mine = set(map(id, self.labels))
         ignored = [part.box for part in self.example.parts if id(part) not in mine]
-        if not plan.cropped:
-            ignored += [label.box for label in self.example.objects if label.ignore]
-        sample = Sample(
+        ignored += [label.box for label in self.example.objects if label.ignore and self.object_box is None]
+        return Sample(
             shape=extractor.shape(view),
             read=functools.partial(extractor.read, view),
             boxes=_in_view(view, [label.box for label in own]),
             parts=np.array([indices[label.name] for label in own], np.int32),
             labelled=np.isin(np.arange(parts), [indices[name] for name in self.example.labelled if name in indices]),
             ignored=_in_view(view, ignored),
-            object_box=_in_view(view, [self.view.crop])[0] if plan.cropped else None,
+            object_box=None if self.object_box is None else _in_view(view, [self.object_box])[0],
             photo=self.number,
-            hidden=_hidden(view.pasted, *extractor.shape(view)) if view.pasted else None,
-        )
-        if not plan.levels:
-            return sample
-        objects = np.array([self._object_of(label, plan.cropped) for label in own]).reshape(-1, 4)
-        return dataclasses.replace(
-            sample,
-            detail=functools.partial(extractor.read, view, extractor.layers[1]),
-            masks=[None if (mask := self.masks[place]) is None else view.oriented(mask) for place in places],
-            points=np.array([label.point for label in own], bool),
-            objects=_in_view(view, objects) * objects.any(-1, keepdims=True),
+            fold=self.fold,
         )
 
-    def _object_of(self, label: Label, cropped: bool) -> Sequence[float]:
-        """The corners of a label's object, or zeros if that is unknown."""
-        if cropped:
-            return self.view.crop
-        return self._lone_object if label.instance is None else self.example.objects[label.instance].box
+    def scene(
+        self, extractor: Extractor, view: Variation, indices: Mapping[str, int], points: np.ndarray, inside: bool
+    ) -> scenes.Scene:
+        """`sample`, with all that `learned_votes` reads. Boxes that stay `inside` photos are cut to the view too."""
+        sample, stride = self.sample(extractor, view, indices, len(points)), extractor.lattice().stride
+        own = [label for label in self.labels if label.name in indices]
+        boxes, ignored = sample.boxes / stride, sample.ignored / stride
+        if inside:
+            cut = np.where(points[sample.parts, None], boxes, box_ops.clip(boxes, *sample.shape[::-1]))
+            shown = box_ops.area(cut) >= _LEAST_IN_VIEW * box_ops.area(boxes)
+            boxes, ignored = np.where(shown[:, None], cut, boxes), np.concatenate([ignored, boxes[~shown]])
+        lone = (0, 0, 0, 0) if self.object_box is None else self.object_box
+        objects = np.reshape(
+            [lone if a.instance is None else self.example.objects[a.instance].box for a in own], (-1, 4)
+        )
+        objects = _in_view(view, objects) * objects.any(-1, keepdims=True) / stride
+
+        def masks(fine: int) -> list[np.ndarray | None]:
+            return [self._mask(label, view, fine / stride) for label in own]
+
+        def covered() -> np.ndarray:
+            return np.asarray(
+                Image.fromarray(view.covered().astype(np.float32)).resize(sample.shape[::-1], Image.Resampling.BOX)
+            )
+
+        return scenes.Scene(
+            **vars(sample) | {"ignored": ignored * stride},
+            labels=Labels(boxes, sample.parts, points, objects=objects),
+            detail=functools.partial(extractor.read, view, extractor.layers[1]),
+            masks=masks,
+            hidden=covered if view.hull else None,
+        )
+
+    def _mask(self, label: Label, view: Variation, zoom: float) -> np.ndarray | None:
+        if (grid := self._grids[id(label)]) is None:
+            return None
+        drawn = view.warp(Image.fromarray(grid), np.array(label.box), zoom * _MASK_SAMPLES, Image.Resampling.BILINEAR)
+        return np.asarray(drawn.reduce(_MASK_SAMPLES)) / 255
 
     @functools.cached_property
-    def _lone_object(self) -> Sequence[float]:
-        if self.example.objects or not layout.shows_one_object(self.example):
-            return 0, 0, 0, 0
-        boxes = np.array([label.box for label in self.labels])
-        return *boxes[:, :2].min(0), *boxes[:, 2:].max(0)
+    def _grids(self) -> dict[int, np.ndarray | None]:
+        return {id(label): mask_grid(label) for label in self.labels}
 
 
 def mask_grid(label: Label) -> np.ndarray | None:
@@ -98,9 +116,5 @@ def mask_grid(label: Label) -> np.ndarray | None:
     return np.asarray(cut.resize((_MASK_SIDE, _MASK_SIDE), Image.Resampling.BOX, tuple(box - (left, top, left, top))))
 
 
-def _hidden(seed: int, rows: int, columns: int) -> np.ndarray:
-    return (pasting.blobs(seed, 4 * rows, 4 * columns) > 0).reshape(rows, 4, columns, 4).mean((1, 3))
-
-
-def _in_view(view: View, boxes: Sequence[Sequence[float]] | np.ndarray) -> np.ndarray:
+def _in_view(view: View, boxes: Sequence[Sequence[float] | np.ndarray] | np.ndarray) -> np.ndarray:
     return view.from_photo(np.reshape(boxes, (-1, 4))).astype(np.float32)

@@ -1,11 +1,10 @@
 """Trying a method on photos that it has not learned from, for the score to expect and for calibration."""
 
-import collections
 import dataclasses
 import functools
 import math
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -19,8 +18,8 @@ from vcjax.detection.detector import Detector
 from vcjax.detection.expert import Expert
 from vcjax.methods.base import Params
 from vcjax.runtime.driver import Curves, Driver
-from vcjax.runtime.progress import log
-from vcjax.training import duplicates
+from vcjax.training import folds
+from vcjax.training.plan import Plan
 
 _RESAMPLES = 300
 _MOST_WATCHED = 16
@@ -45,27 +44,22 @@ class Trial:
 
     @classmethod
     def held_out(cls, expert: Expert, examples: Sequence[Example], seen: photos.Seen | None = None) -> "Trial":
-        groups, _ = duplicates.groups([example.photo for example in examples], 1)
+        groups, _ = folds.groups([example.photo for example in examples], 1)
         return cls(examples, _detect(expert, examples, seen), groups, f"{len(examples)} held-out photos")
 
     @classmethod
-    def in_folds(
-        cls, fit: Callable[[int, set[int]], Expert], examples: Sequence[Example], count: int, most: int | None = None
-    ) -> "Trial | None":
-        """Cross-validation, if there are photos enough, on at `most` so many of each fold.
-
-        `fit` takes a fold's number, and the photos to leave out.
-        """
-        groups, is_one_scene = duplicates.groups([e.photo for e in examples], math.ceil(len(examples) / count))
-        folds = deal(groups, examples, count)
-        if not folds:
-            return None
+    def in_folds(cls, experts: Sequence[Expert], plan: Plan, seen: photos.Seen) -> "Trial":
+        """Each fold's photos, as found by the expert that has not seen them."""
+        examples, (of, groups, is_one_scene) = plan.training, plan.folds
         found: dict[int, list[Detection]] = {}
-        for number, fold in enumerate(folds, 1):
-            log.info("Cross-validating: fold %d of %d.", number, len(folds))
-            tried = sorted(fold, key=lambda index: not examples[index].parts)[:most]
-            found.update(zip(tried, _detect(fit(number, {*fold}), [examples[index] for index in tried]), strict=True))
-        basis = f"{len(found)} photos, each found by a model that learned from the other folds of {len(folds)}"
+        for fold, expert in enumerate(experts):
+            tried = sorted((at for at in of if of[at] == fold), key=lambda at: not examples[at].parts)[
+                : plan.most_tried
+            ]
+            found.update(
+                zip(tried, _detect(expert, [examples[at] for at in tried], None if fold else seen), strict=True)
+            )
+        basis = f"{len(found)} photos, each found by a model that learned from the other folds of {len(experts)}"
         if is_one_scene:
             basis += ". Most of them show one scene, so the score holds for that scene alone"
         elif repeats := len(examples) - len(groups):
@@ -113,7 +107,7 @@ class Trial:
 
     def notes(self, parts: Collection[str], interval: tuple[float, float] | None) -> list[str]:
         """What the score rests on, in sentences."""
-        labels, pictured = _counts(self.examples)
+        labels, pictured = folds.count_labels(self.examples)
         spread = f"{interval[0]:.1f} to {interval[1]:.1f}" if interval else "unknown"
         notes = [f"The 95% interval of mAP is {spread}. It rests on {labels.total()} labels in {self.basis}."]
         if rare := [part for part in parts if labels[part] < _FEWEST_LABELS or pictured[part] < _FEWEST_PHOTOS]:
@@ -122,10 +116,9 @@ class Trial:
         return notes
 
 
-def curves_of(driver: Driver, expert: Expert, params: Params, unseen: Sequence[Example]) -> Curves:
+def curves_of(driver: Driver, expert: Expert, params: Params, unseen: Sequence[Example], seen: photos.Seen) -> Curves:
     """The figures of the fit that gave `expert`, and the mAP of its snapshots on a few of `unseen`."""
     curves, unseen = jax.device_get(driver.curves), unseen[:: math.ceil(len(unseen) / _MOST_WATCHED) or 1]
-    seen: photos.Seen = {}
     for step, state in driver.snapshots.items() if unseen else ():
         if learned := {name: value for name, value in state.items() if name in params}:
             then = dataclasses.replace(expert, params=expert.method.prepare(jax.device_put(params | learned)))
@@ -133,33 +126,6 @@ def curves_of(driver: Driver, expert: Expert, params: Params, unseen: Sequence[E
             if precisions := [ranking.average_precision for ranking in rankings.values() if ranking.total]:
                 curves.setdefault("validation mAP", {})[step] = np.mean(precisions)
     return curves
-
-
-def deal(groups: Sequence[Sequence[int]], examples: Sequence[Example], count: int) -> list[list[int]]:
-    """At most `count` folds of whole groups, about equal in size, with each part spread among them.
-
-    There are none unless two of them have labels.
-    """
-    parts = [_counts([examples[index] for index in group])[1] for group in groups]
-    total = sum(parts, collections.Counter())
-    rarest = [min((total[part] for part in own), default=len(examples)) for own in parts]
-    folds: list[list[int]] = [[] for _ in range(count)]
-    held = [collections.Counter[str]() for _ in folds]
-    for at in sorted(range(len(groups)), key=lambda at: (-len(groups[at]), rarest[at])):
-        crowding = [
-            sum(own[part] / total[part] for part in parts[at]) / max(len(parts[at]), 1) + len(fold) / len(examples)
-            for own, fold in zip(held, folds, strict=True)
-        ]
-        emptiest = int(np.argmin(crowding))
-        folds[emptiest] += groups[at]
-        held[emptiest] += parts[at]
-    return [sorted(fold) for fold in folds if fold] if sum(map(bool, held)) > 1 else []
-
-
-def _counts(examples: Sequence[Example]) -> tuple[collections.Counter[str], collections.Counter[str]]:
-    """How many labels each part has, and in how many photos."""
-    names = [[label.name for label in example.parts if not label.ignore] for example in examples]
-    return collections.Counter(n for own in names for n in own), collections.Counter(n for own in names for n in {*own})
 
 
 def _detect(expert: Expert, examples: Sequence[Example], seen: photos.Seen | None = None) -> list[list[Detection]]:

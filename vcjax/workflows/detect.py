@@ -84,7 +84,7 @@ def stream(
     dataset, faults = (Dataset(str(data), "video", ()), []) if video else _read_what_can_be(data, options)
     examples, count = (_frames(video, faults), video.length) if video else (dataset.examples, len(dataset.examples))
     ids = category_ids(dataset, {name: part.id for name, part in detector.parts.items()})
-    job = Job(dataset, detector.parts, ids, video, any(expert.gaze.shape == "scene" for expert in detector.experts))
+    job = Job(dataset, detector.parts, ids, video, any(not expert.framing.crops for expert in detector.experts))
     least = detector.threshold if min_score == "auto" else min_score
     total = confident = unfamiliar = 0
     with catalog.writing(outputs, job) as write:

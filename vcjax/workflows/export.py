@@ -53,7 +53,7 @@ def export(
             file.write(bundle.encode(model if patches else dataclasses.replace(model, sheet=b"")))
         return
     detector = model.detector()
-    if any(expert.gaze.search for expert in detector.experts):
+    if any(expert.framing.search for expert in detector.experts):
         log.warning("The function sees each photo whole and at one scale, so it ignores scale.search.")
     with outputs.replacing(path) as file, _without_source_paths():
         file.write(portable.serialize(detector, *size))

@@ -27,7 +27,9 @@ from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log, track
 from vcjax.store import files, guard
 from vcjax.store.workdir import Workdir
+from vcjax.training.fitting import Training
 from vcjax.training.plan import Plan
+from vcjax.training.views import Views
 from vcjax.workflows import learning, own_labels
 from vcjax.workflows.inputs import PathLike, read_unlabelled
 
@@ -173,13 +175,14 @@ class Interview(QuestionLoop):
         ]
         dataset, options = (dataset, config.train) if config.scale.search else labels.as_objects(dataset, config.train)
         plan, advice = Plan.make(dataset, options, config.detection_method), storage.advice(home, store, dataset.parts)
-        training, dictionary = learning.prepare(
-            home, "asked-", config, plan, pool + read_unlabelled(config.data), advice
-        )
+        training = Training(config, Views.of(plan, learning.load_extractor(config), config.detection_method))
+        training, dictionary = learning.prepare(home, "asked-", training, pool + read_unlabelled(config.data), advice)
         inputs = {part: storage.inputs_of(store.history(part).revision, store.origin(part)) for part in dataset.parts}
 
         def build(driver: Driver) -> Callable[[Path], None]:
-            return learning.model_writer(training, dictionary, training.learn(dictionary, driver), answers=inputs)
+            return learning.model_writer(
+                training, dictionary, training.learn(learning.concepts(dictionary), driver), answers=inputs
+            )
 
         fingerprint = files.fingerprint({"model": training.model_fingerprint, "answers": inputs})
         home.stage(storage.FITTED, fingerprint, build, outdates=["evaluation"])

@@ -7,6 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
+from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
 from vcjax.data import Example
 from vcjax.detection import evaluation, storage
@@ -14,36 +17,41 @@ from vcjax.dictionaries import exemplars
 from vcjax.dictionaries.storage import backbone_options
 from vcjax.features.extractor import Extractor
 from vcjax.report import curves, page, results, review
+from vcjax.runtime import checkpoint
 from vcjax.runtime.driver import Driver
 from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.store.workdir import Workdir
 from vcjax.training import guessing
 from vcjax.training.fitting import Learned, Training
-from vcjax.training.plan import Plan
 from vcjax.training.validation import Trial
 
 _GUESSES = "guesses.json"
 
 
+def load_extractor(config: Config) -> Extractor:
+    return Extractor.load(backbone_options(config.backbone, config.concepts), config.detection_method.layers)
+
+
 def prepare(
     home: Workdir,
     prefix: str,
-    config: Config,
-    plan: Plan,
+    training: Training,
     pool: Sequence[Example],
     advice: Mapping[str, guessing.Advice] | None = None,
 ) -> tuple[Training, Path]:
     """Builds the stages before the model's, whose names start with `prefix`. The folder is the dictionary's."""
-    extractor = Extractor.load(backbone_options(config.backbone, config.concepts), config.detection_method.layers)
-    training = Training(config, plan, plan.extractor(extractor))
-    log.info("Working at a short side of %d pixels.", plan.resolution)
-    if pool := guessing.sample(pool, plan):
+    if pool := guessing.sample(pool, training.plan):
         training = _with_guesses(home, prefix, training, pool, advice or {})
         log.info(
             "%d of %d unlabelled photos clearly show a part, and are learned from.", len(training.guessed), len(pool)
         )
     return training, home.stage(f"{prefix}dictionary", training.dictionary_fingerprint, training.build_dictionary)
+
+
+def concepts(folder: Path) -> Dictionary:
+    """Those of a dictionary's stage."""
+    return Dictionary(jax.device_put(checkpoint.load(folder / "arrays")["concepts"]))
 
 
 def model_writer(
@@ -67,8 +75,8 @@ def model_writer(
         shutil.copy(dictionary / exemplars.FILE, folder)
         section = page.Section("Training, scored on photos that it had not seen")
         section.text(
-            f"{config.method} on {config.backbone.name} ({training.extractor.layer}), learned from "
-            f"{len(plan.training)} photos at a short side of {plan.resolution} pixels. {' '.join(scores.notes)}"
+            f"{config.method} on {config.backbone.name} ({expert.layer}), learned from "
+            f"{len(plan.training)} photos at {plan.framing.describe()}. {' '.join(scores.notes)}"
         )
         results.add_scores(section, scores, rankings, threshold)
         if history:
@@ -86,8 +94,8 @@ def _with_guesses(
     dictionary = home.stage(f"{prefix}first-dictionary", first.dictionary_fingerprint, first.build_dictionary)
 
     def build(driver: Driver) -> Callable[[Path], None]:
-        expert, _, trial, _ = first.learn(dictionary, driver)
-        guesses = guessing.guess(expert, trial, first.plan, pool, advice)
+        expert, _, trial, _ = first.learn(concepts(dictionary), driver)
+        guesses = guessing.guess(expert, trial, first.views, pool, advice)
         tried = trial.to_plain(first.plan.training) if trial and first.plan.cross_validates else None
         return lambda folder: files.write_json(folder / _GUESSES, {"guesses": guesses, "trial": tried})
 

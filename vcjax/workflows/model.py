@@ -17,6 +17,7 @@ from vcjax.detection.detections import Detection
 from vcjax.detection.detector import Detector
 from vcjax.errors import InputError, require_range
 from vcjax.geometry import boxes as box_ops
+from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.methods.voting import Voting
 from vcjax.store.workdir import Workdir
 from vcjax.voting import evidence
@@ -46,7 +47,7 @@ class Model:
     def detector(self) -> Detector:
         """The model as a pytree and a pure function of a uint8 batch, for `jit`, `vmap` and `jax.export`.
 
-        It sees each photo whole and at one scale, so it ignores `scale.search`.
+        It sees each photo whole and at one scale: it takes no second look at an object of an unusual size.
         """
         return self._detector
 
@@ -146,7 +147,9 @@ class Model:
         example = Example(1, Photo.of(image), objects=objects)
         ((_, outcome),) = photos.outcomes(self._detector, [example], explain=explain)
         found = photos.checked(outcome)
-        if objects and any(expert.gaze.shape == "scene" for expert in self._detector.experts):
+        if objects and any(
+            not expert.framing.crops and isinstance(expert.method, LearnedVotes) for expert in self._detector.experts
+        ):
             shared = box_ops.intersection(np.reshape([d.box for d in found], (-1, 4)), np.array([objects[0].box]))[:, 0]
             return [d for d, area in zip(found, shared, strict=True) if 2 * area > box_ops.area(np.array(d.box))]
         return found

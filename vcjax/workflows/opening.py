@@ -43,6 +43,17 @@ def open_detector(workdir: Workdir, overrides: Overrides) -> Opened:
     return Opened(model.detector(), model.config, model.sheet)
 
 
+def open_folder(folder: Path, config: Config) -> Detector:
+    """One stage's model, with the code and the weights that `config` names."""
+    stored, arrays = storage.read(folder)
+    trust.require_named([stored["config"]], trust.code_in(config.to_dict()), folder)
+    own = resolve(stored["config"])
+    own = (
+        own.updated(_fields(flatten(config.to_dict()), *_WEIGHTS)) if own.backbone.name == config.backbone.name else own
+    )
+    return Bundle(folder, own, (Stored(stored, arrays, own),), b"").detector()
+
+
 def read_model(workdir: Workdir, overrides: Overrides) -> Bundle:
     """The model in a workdir, or in the file at its path, with `overrides` applied."""
     given = flatten(overrides)
@@ -74,7 +85,7 @@ def _in_workdir(workdir: Workdir, given: dict[str, Any]) -> Bundle:
     for folder, stored in trained + taught:
         own = config if trained and not experts else resolve(stored["config"], scale)
         own = own.updated(weights) if own.backbone.name == config.backbone.name else own  # They may have moved since.
-        experts.append((Stored(stored, storage.read_arrays(folder), own), folder / storage.PATCHES))
+        experts.append((Stored(*storage.read(folder, stored), own), folder / storage.PATCHES))
     if trained:
         experts.sort(key=lambda pair: len(pair[0].description["trained_on"]) <= len(trained[0][1]["trained_on"]))
     sheet = next((path.read_bytes() for _, path in experts if path.exists()), b"")

@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from vcjax.config import trust
-from vcjax.config.resolving import Config, resolve
+from vcjax.config.resolving import Config
 from vcjax.data import Example
 from vcjax.detection import evaluation, photos, storage
-from vcjax.detection.bundle import Bundle, Stored
 from vcjax.detection.detections import Detection
 from vcjax.errors import InputError
 from vcjax.report import evaluations, page
+from vcjax.store import migrations
 from vcjax.store.workdir import PREVIOUS, Workdir
 from vcjax.workflows.inputs import PathLike
+from vcjax.workflows.opening import open_folder
 
 
 def revert(workdir: PathLike) -> str:
@@ -48,7 +48,7 @@ def comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[
 def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence[Detection]], config: Config) -> str:
     stored = storage.describe(old)
     fair = [at for at, example in enumerate(held_out) if example.photo.digest not in stored["trained_on"]]
-    examples, parts = [held_out[at] for at in fair], [part["name"] for part in stored["parts"]]
+    examples, parts = [held_out[at] for at in fair], migrations.part_names(stored)
     new = _mean_precision(examples, [found[at] for at in fair], parts)
     if new is None:
         own = json.loads((old / "metrics.json").read_bytes()).get("mAP")
@@ -56,9 +56,7 @@ def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence
             "There is no labelled photo that neither this model nor the previous one trained on, so they are not "
             "compared. " + ("" if own is None else f"The previous one expected {own:.1f}, from its own photos. ")
         ) + "`vcjax evaluate` on other photos tells them apart."
-    trust.require_named([stored["config"]], trust.code_in(config.to_dict()), old)
-    expert = Stored(stored, storage.read_arrays(old), resolve(stored["config"]))
-    detector = Bundle(old, expert.config, (expert,), b"").detector()
+    detector = open_folder(old, config)
     before = _mean_precision(examples, photos.detect(detector, examples), parts)
     return (
         f"On {len(examples)} photos that neither trained on, the previous model's parts have an mAP of {before:.1f} "

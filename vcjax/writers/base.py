@@ -12,7 +12,7 @@ from vcjax.data import Dataset, Example
 from vcjax.data.example import Id
 from vcjax.data.video import Video
 from vcjax.detection.detections import Detection
-from vcjax.detection.instances import Part
+from vcjax.detection.parts import Part
 from vcjax.store.guard import Outputs
 
 Result = dict[str, Any]

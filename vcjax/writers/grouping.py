@@ -8,7 +8,7 @@ import numpy as np
 from vcjax.data import shapes
 from vcjax.data.example import Box
 from vcjax.detection.detections import Detection
-from vcjax.detection.instances import Part
+from vcjax.detection.parts import Part
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,42 +2,10 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import jax
 from jaxtyping import Bool, Float, Int
-
-from vcjax.data.example import Id
-
-
-@dataclasses.dataclass(frozen=True)
-class Part:
-    """What a model knows of one part, besides how to find it.
-
-    Attributes:
-        name: What it is called.
-        id: Its category in the training data.
-        form: How it was labelled, and so how it is given back.
-        object: The kind of object that it belongs to, if the labels said.
-        plain: Whether it is often one flat colour, which is then no sign of paint.
-        other_objects: Further kinds of object that have it.
-        single: Whether no object has two of it.
-    """
-
-    name: str
-    id: Id
-    form: Literal["box", "mask", "point"] = "box"
-    object: str = ""
-    plain: bool = False
-    other_objects: tuple[str, ...] = ()
-    single: bool = False
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "other_objects", tuple(self.other_objects))  # JSON gives a list, which has no hash.
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        return self.object, *self.other_objects
 
 
 @jax.tree_util.register_dataclass
@@ -59,6 +27,7 @@ class Instances:
         object_ids: A number from 1 that the parts of one object share, or 0.
         doubt: How sure it is that each one's view shows nothing like the parts. Only a view's own instances have it.
         unfamiliar: Whether each one's view is unlike the training photos as a whole, so that `occlusion` means little.
+        whole_boxes: The corners of each box before it was cut to the photo, if the model cuts any.
     """
 
     boxes: Float[Any, "*slots 4"]
@@ -74,6 +43,7 @@ class Instances:
     object_ids: Int[Any, "*slots"] | None = None
     doubt: Float[Any, "*slots"] | None = None
     unfamiliar: Bool[Any, "*slots"] | None = None
+    whole_boxes: Float[Any, "*slots 4"] | None = None
 
     def __getitem__(self, index: Any) -> "Instances":
         return jax.tree.map(lambda field: field[index], self)
@@ -91,12 +61,3 @@ def join(groups: Sequence[Instances]) -> Instances:
         return xp.concat([blank if field is None else field for field, blank in zip(fields, blanks, strict=True)])
 
     return Instances(**{field.name: joined(field.name) for field in dataclasses.fields(Instances)})
-
-
-jax.export.register_pytree_node_serialization(
-    Instances,
-    serialized_name="vcjax.Instances",
-    serialize_auxdata=lambda _: b"",
-    deserialize_auxdata=lambda _: (),
-    from_children=lambda _, fields: Instances(*fields),
-)

@@ -1,16 +1,29 @@
-"""Noticing flat colour: a part that has been painted out, or a picture that is drawn.
+"""What the gate alone gets wrong about being hidden. docs/learned-votes.md measures the need for each.
 
-The gate cannot: flat paint looks to a backbone like a plain wall or panel, which concepts do explain.
+Flat paint passes it, since to a backbone that is a plain panel. A photo in another style fails it all over, though
+nothing is hidden. The functions of pixels take NumPy or JAX arrays.
 """
 
 from typing import Any
 
-from jaxtyping import Bool, Float, UInt8
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, UInt8
+
+from vcjax.learned_votes.config import Config
+from vcjax.learned_votes.gate import Gate
 
 _SAMPLES = 16  # Along each side of a box.
 _TOLERANCE = 2  # Grey levels, for the noise of JPEG.
 _LEAST_SHARE = 0.5  # Real parts have flat areas too, but smaller ones.
 _FLAT_IN_A_DRAWING = 0.6  # The share of its pixels that equal a neighbour.
+UNEXPLAINED_IN_A_DRAWING = 0.2  # A dark or smooth photo is flat too, but concepts explain it.
+
+
+def unfamiliar(config: Config, gate: Gate, familiar: Float[Array, "n rows columns"]) -> Bool[Array, " n"]:
+    """Whether a view is about as familiar all over, and not very. An occluder would stand out from the object."""
+    worst, best = jnp.nanquantile(jax.lax.collapse(familiar, 1), jnp.array([0.1, 0.95]), axis=1)
+    return (best - worst <= config.contrast * gate.softness) & (worst < gate.threshold)
 
 
 def painted_share(pixels: UInt8[Any, "height width 3"], boxes: Float[Any, "boxes 4"]) -> Float[Any, " boxes"]:

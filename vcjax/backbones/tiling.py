@@ -3,33 +3,32 @@
 The tiles' features are stitched into one map, which is decoded as any other. So no seam doubles a part, or loses one.
 """
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, UInt8
+from jaxtyping import Array
 
-from vcjax.backbones import Backbone, FeatureMap
-from vcjax.features.sight import Sight, observe
-from vcjax.features.views import CELL
+from vcjax.backbones.backbone import Backbone
 
-MOST_CELLS = 50_000  # 12.8 megapixels of the working frame.
+Maps = TypeVar("Maps")
+
 _MOST_CELLS_AT_ONCE = 48 * 48  # Attention grows with its square.
-_TILE, _MARGIN = 32, 4  # In cells. A margin is seen but not kept. Both stay whole in each overview.
+_TILE, _MARGIN = 32, 4  # In cells. A margin is seen but not kept. Both stay whole at a half and a quarter of the size.
 _STEP = _TILE - 2 * _MARGIN
 
 
-def is_large(backbone: Backbone, images: UInt8[Array, "n height width 3"]) -> bool:
-    return images.shape[1] * images.shape[2] > _MOST_CELLS_AT_ONCE * (CELL * backbone.zoom) ** 2
+def in_tiles(observe: Callable[[Array, Array], Maps], backbone: Backbone, images: Array, sizes: Array) -> Maps:
+    """`observe(images, sizes)`, which gives maps of the cells, for any size in the memory that one tile takes."""
+    cell = round(16 * backbone.zoom)
+    cells = getattr(backbone.network, "most_cells", None) or images.shape[1] * images.shape[2] / cell**2
+    if cells <= _MOST_CELLS_AT_ONCE:
+        return observe(images, sizes)
+    return jax.lax.map(lambda photo: _observe_photo(observe, cell, *photo), (images, sizes))
 
 
-def observe_in_tiles(
-    backbone: Backbone, images: UInt8[Array, "n height width 3"], sizes: Int[Array, "n 2"], sight: Sight
-) -> FeatureMap:
-    """`observe`, for any size, in the backbone's memory for one tile."""
-    return jax.lax.map(lambda photo: _observe_photo(backbone, photo[0], photo[1], sight), (images, sizes))
-
-
-def _observe_photo(backbone: Backbone, image: Array, size: Array, sight: Sight) -> FeatureMap:
-    cell = round(CELL * backbone.zoom)
+def _observe_photo(observe: Callable[[Array, Array], Any], cell: int, image: Array, size: Array) -> Any:
     cells = [length // cell for length in image.shape[:2]]
     image = jnp.pad(image, [(0, _TILE * cell), (0, _TILE * cell), (0, 0)])
     # The last tile moves back into the photo, so that it has as much context as the others.
@@ -38,12 +37,12 @@ def _observe_photo(backbone: Backbone, image: Array, size: Array, sight: Sight) 
         (_STEP * jnp.arange(-(-cells[axis] // _STEP)) - _MARGIN).clip(None, last[axis]).clip(0) for axis in (0, 1)
     ]
 
-    def see(start: Array) -> FeatureMap:
+    def see(start: Array) -> Any:
         tile = jax.lax.dynamic_slice(image, (*(start * cell), 0), (_TILE * cell, _TILE * cell, 3))
-        features = observe(backbone, tile[None], (size - start * cell).clip(0, _TILE * cell)[None], sight)
+        features = observe(tile[None], (size - start * cell).clip(0, _TILE * cell)[None])
         return jax.tree.map(lambda leaf: leaf[0], features)
 
-    def see_if_needed(place: Array) -> FeatureMap:
+    def see_if_needed(place: Array) -> Any:
         start = jnp.stack([starts[0][place[0]], starts[1][place[1]]])
         blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(see, start))
         return jax.lax.cond(jnp.all(place * _STEP * cell < size), see, lambda _: blank, start)

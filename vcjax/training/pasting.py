@@ -1,36 +1,42 @@
 """Drawn occluders, for training views. They are blobs filled with overlapping shapes, and show no real thing."""
 
 import numpy as np
-from jaxtyping import Int, UInt8
+from jaxtyping import Bool, Int, UInt8
 from PIL import Image, ImageDraw
 
-_FEWEST_BLOBS, _MOST_BLOBS = 2, 4
-_LEAST_HIDDEN, _MOST_HIDDEN = 0.25, 0.8
+_BLOBS = 2, 4
 _HARMONICS = np.arange(2, 9)
-_RAGGEDNESS = 0.35
+_RAGGEDNESS = 0.4
 _SHAPES = 120
 
 
-def blobs(seed: int, height: int, width: int) -> Int[np.ndarray, "height width"]:
-    """The number of the blob at each pixel, from 1; or 0. The same seed gives the same picture at any size."""
-    random = np.random.default_rng([seed, 0])
-    hidden, distances = random.uniform(_LEAST_HIDDEN, _MOST_HIDDEN), []
-    places = ((np.arange(width) + 0.5) + 1j * (np.arange(height)[:, None] + 0.5)).astype(np.complex64)
-    for _ in range(random.integers(_FEWEST_BLOBS, _MOST_BLOBS + 1)):
-        offsets = (places - complex(*random.random(2) * (width, height))) * np.exp(2j * np.pi * random.random())
-        stretch = np.exp(random.normal(0, 0.25))
+def blobs(
+    random: np.random.Generator, thing: Bool[np.ndarray, "height width"], hidden: float
+) -> Int[np.ndarray, "height width"]:
+    """The number of the blob at each pixel, from 1; or 0. They hide a share of a thing, and some of what is around it."""
+    (height, width), on_it, distances = thing.shape, np.argwhere(thing), []
+    places = (np.arange(width) + 1j * np.arange(height)[:, None]).astype(np.complex64)
+    for _ in range(random.integers(_BLOBS[0], _BLOBS[1] + 1)):
+        y, x = random.uniform(on_it.min(0), on_it.max(0) + 1)
+        offsets, stretch = (
+            (places - complex(x, y)) * np.exp(2j * np.pi * random.random()),
+            np.exp(random.normal(0, 0.4)),
+        )
         offsets = offsets.real * stretch + 1j * offsets.imag / stretch
         angles = np.linspace(-np.pi, np.pi, 181)
         waves = np.cos(angles[:, None] * _HARMONICS + random.uniform(0, 2 * np.pi, len(_HARMONICS)))
-        radii = np.exp(waves @ random.normal(0, _RAGGEDNESS / _HARMONICS))
+        radii = np.exp(waves @ random.normal(0, _RAGGEDNESS / _HARMONICS) + random.normal(0, 0.2))
         distances.append(abs(offsets) / np.interp(np.angle(offsets), angles, radii))
     nearest = np.min(distances, axis=0)
-    return (1 + np.argmin(distances, axis=0)) * (nearest < np.quantile(nearest, hidden))
+    return (1 + np.argmin(distances, axis=0)) * (nearest < np.quantile(nearest[thing], hidden))
 
 
-def paste(seed: int, pixels: UInt8[np.ndarray, "height width 3"]) -> UInt8[np.ndarray, "height width 3"]:
+def paste(
+    seed: int, pixels: UInt8[np.ndarray, "height width 3"], numbers: np.ndarray
+) -> UInt8[np.ndarray, "height width 3"]:
+    """Fills each blob with a texture of its own. The blobs' `numbers` may have any size."""
     (height, width), pixels = pixels.shape[:2], pixels.copy()
-    numbers = blobs(seed, height, width)
+    numbers = np.asarray(Image.fromarray(numbers.astype(np.uint8)).resize((width, height), Image.Resampling.NEAREST))
     for number in range(1, numbers.max() + 1):
         pixels[numbers == number] = _texture(np.random.default_rng([seed, number]), height, width)[numbers == number]
     return pixels

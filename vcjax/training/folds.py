@@ -1,11 +1,14 @@
-"""Which photos are nearly the same, such as frames of one video. One is no test of a model that learned the other."""
+"""Folds that keep near-duplicates together, such as frames of a video: one is no test of a model that saw the other."""
 
+import collections
+import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from vcjax.data import Photo
+from vcjax.data import Example, Photo
 from vcjax.features import batching
 from vcjax.runtime.progress import track
 
@@ -16,6 +19,48 @@ _ROWS_AT_ONCE = 256
 _LARGEST_SHARE = 0.7  # A larger group would leave too little to learn from.
 
 Link = tuple[float, int, int]
+
+
+class Folds(NamedTuple):
+    """The fold of each photo that has one, by its index; the `groups`; and whether most photos are a single group."""
+
+    of: dict[int, int]
+    groups: list[list[int]]
+    is_one_scene: bool
+
+
+def deal(examples: Sequence[Example], count: int) -> Folds:
+    """At most `count` folds of whole groups, about equal in size, with each part spread among them.
+
+    A group is in no fold if the rest of the photos would then lack a part. There are none unless two have labels.
+    """
+    if not count:
+        return Folds({}, [], False)
+    grouped, is_one_scene = groups([example.photo for example in examples], math.ceil(len(examples) / count))
+    parts = [count_labels([examples[index] for index in group])[1] for group in grouped]
+    total = sum(parts, collections.Counter())
+    rarest = [min((total[part] for part in own), default=len(examples)) for own in parts]
+    folds: list[list[int]] = [[] for _ in range(count)]
+    held = [collections.Counter[str]() for _ in folds]
+    for at in sorted(range(len(grouped)), key=lambda at: (-len(grouped[at]), rarest[at])):
+        crowding = {
+            number: sum(own[part] / total[part] for part in parts[at]) / max(len(parts[at]), 1)
+            + len(fold) / len(examples)
+            for number, (own, fold) in enumerate(zip(held, folds, strict=True))
+            if all(own[part] + more < total[part] for part, more in parts[at].items())
+        }
+        if crowding:
+            emptiest = min(crowding, key=crowding.__getitem__)
+            folds[emptiest] += grouped[at]
+            held[emptiest] += parts[at]
+    folds = [fold for fold in folds if fold] if sum(map(bool, held)) > 1 else []
+    return Folds({index: number for number, fold in enumerate(folds) for index in fold}, grouped, is_one_scene)
+
+
+def count_labels(examples: Sequence[Example]) -> tuple[collections.Counter[str], collections.Counter[str]]:
+    """How many labels each part has, and in how many photos."""
+    names = [[label.name for label in example.parts if not label.ignore] for example in examples]
+    return collections.Counter(n for own in names for n in own), collections.Counter(n for own in names for n in {*own})
 
 
 def groups(photos: Sequence[Photo], piece: int) -> tuple[list[list[int]], bool]:

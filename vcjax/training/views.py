@@ -1,0 +1,177 @@
+"""The labelled views that a method learns from."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from vcjax.backbones import layers
+from vcjax.features.extractor import Extractor
+from vcjax.features.views import CELL, View
+from vcjax.methods import Method, Sample, scenes
+from vcjax.methods.learned_votes import LearnedVotes
+from vcjax.methods.scenes import Scene
+from vcjax.runtime.progress import log
+from vcjax.training import augmentation, layout, symmetry
+from vcjax.training.augmentation import Variation
+from vcjax.training.plan import Plan
+from vcjax.training.samples import Frame
+from vcjax.training.symmetry import Symmetry
+
+_VIEWS = 3, 24
+_LIKE_THE_PARTS = 0.7  # How strongly a probe responds to an unfinished photo, over its response to labelled ones.
+
+
+@dataclasses.dataclass(frozen=True)
+class Views:
+    """The paper's: each object, or photo, once and as it is."""
+
+    plan: Plan
+    extractor: Extractor
+    method: Method
+
+    @staticmethod
+    def of(plan: Plan, extractor: Extractor, method: Method) -> "Views":
+        """Those that the method takes, with the fields that it leaves to the labels filled in."""
+        if not isinstance(method, LearnedVotes):
+            return Views(plan, extractor, method)
+        detail, every = (
+            layers.detail_of(extractor.backbone, extractor.layer),
+            [a for e in plan.training for a in e.parts],
+        )
+        objects = (
+            plan.framing.crops
+            or any(label.instance is not None for label in every)
+            or layout.have_one_object(plan.training)
+        )
+        fitted = {"parts": len(plan.parts), "masks": any(label.mask for label in every), "objects": objects}
+        method = dataclasses.replace(method, **fitted, octaves=plan.octaves, detail=detail)
+        return VariedViews(plan, Extractor(extractor.backbone, (extractor.layer, detail)), method)
+
+    @functools.cached_property
+    def frames(self) -> list[Frame]:
+        return self.plan.frames(cropped=True)
+
+    @functools.cached_property
+    def plain(self) -> list[View]:
+        return [frame.view for frame in self.frames]
+
+    @functools.cached_property
+    def symmetry(self) -> Symmetry:
+        return Symmetry()
+
+    def labelled(self) -> list[tuple[View, Sample]]:
+        return [
+            (frame.view, frame.sample(self.extractor, frame.view, self._numbers, len(self._numbers)))
+            for frame in self.frames
+        ]
+
+    def unfinished(self) -> set[str]:
+        """The digests of the photos that have no label, yet look just like those that have."""
+        if all(frame.example.parts for frame in self.frames):
+            return set()
+        self.extractor.prepare(self.plain)
+        samples = [
+            frame.sample(self.extractor, view, self._numbers, len(self._numbers))
+            for frame, view in zip(self.frames, self.plain, strict=True)
+        ]
+        known, peaks = [sample for sample in samples if len(sample.parts)], np.zeros((2, len(samples)))
+        # Each labelled photo is measured by a probe that has not seen it, as the others are.
+        for half, own in enumerate(peaks):
+            probe = scenes.fit_probe(known[half::2] or known, self.extractor.lattice().stride, LearnedVotes.ridge)
+            own[:] = [np.sort(probe(sample.read()).max(-1), axis=None)[-3:].mean() for sample in samples]
+        at = np.flatnonzero([len(sample.parts) for sample in samples])
+        least = _LIKE_THE_PARTS * np.median(peaks[1 - np.arange(len(at)) % 2, at])
+        return {
+            f.example.photo.digest
+            for f, peak in zip(self.frames, peaks.mean(0), strict=True)
+            if not f.example.parts and peak > least
+        }
+
+    @property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.plan.parts)}
+
+
+@dataclasses.dataclass(frozen=True)
+class VariedViews(Views):
+    """Those of `learned_votes`. `given` is the symmetry, if other photos have shown it."""
+
+    method: LearnedVotes
+    given: Symmetry | None = None
+
+    @functools.cached_property
+    def frames(self) -> list[Frame]:
+        return self.plan.frames(cropped=self.plan.framing.crops)
+
+    @functools.cached_property
+    def plain(self) -> list[View]:
+        return [self._plain(frame) for frame in self.frames]
+
+    @property
+    def count(self) -> int:
+        """The views of each frame: as many as the backbone has time for."""
+        cells = sum(min(math.prod(view.size) / CELL**2, self.method.view_cells) for view in self.plain)
+        return self.plan.options.views or int(np.clip(round(self.method.all_cells / cells), *_VIEWS))
+
+    @functools.cached_property
+    def symmetry(self) -> Symmetry:
+        if self.given or not self.plan.options.mirror or self.count < 2:
+            return self.given or Symmetry()
+        names, frames = [*self.plan.parts], [frame for frame in self.frames if frame.labels]
+        frames = frames[:: math.ceil(len(frames) / symmetry.MOST_FRAMES)]
+
+        def seen(frames: Sequence[Frame], **change: int) -> list[Scene]:
+            views = [self._plain(frame, **change) for frame in frames]  # type: ignore[arg-type]
+            self.extractor.prepare(views)
+            return [self._scene(frame, view, self._numbers) for frame, view in zip(frames, views, strict=True)]
+
+        plain, mirrored = seen(frames), seen(frames, mirror=True)
+        turn = len(frames) >= symmetry.FEWEST_PHOTOS and symmetry.may_turn(plain)
+        turn = turn and symmetry.turns_well(plain, mirrored, seen(frames[: symmetry.MOST_TURNED], turns=1))
+        if self.plan.mirror_parts or len(names) == 1:
+            twins = {name: twin for name in names if (twin := self.plan.mirror_parts.get(name, name)) in names}
+        else:
+            twins = {names[part]: names[twin] for part, twin in symmetry.twins(plain, mirrored, turn).items()}
+        log.info("%s", (found := Symmetry(twins, turn)).describe(names))
+        return found
+
+    def labelled(self) -> list[tuple[View, Sample]]:
+        config, count, (twins, turn) = self.method, self.count, dataclasses.astuple(self.symmetry)
+        numbers = {False: self._numbers, True: {name: self._numbers[twin] for name, twin in twins.items()}}
+        totals = {name: sum(a.name == name for frame in self.frames for a in frame.labels) for name in self.plan.parts}
+        every: list[tuple[View, Sample]] = []
+        for frame in self.frames:
+            boxes, chances = layout.tight(frame.labels), np.array([1 / totals[label.name] for label in frame.labels])
+            views = [self._plain(frame), self._plain(frame, mirror=True)][: min(count, 1 + bool(twins))]
+            for index in range(len(views), count):
+                view = augmentation.varied(
+                    config, frame.view, boxes, chances, index, octaves=config.octaves, mirror=bool(twins), turn=turn
+                )
+                # The first views are clear. Of the rest, so many are covered that all views have their share.
+                is_covered = self.plan.options.paste and (index - 2) * 0.618 % 1 < config.covered * count / max(
+                    count - 2, 1
+                )
+                views.append(augmentation.covering(config, view, boxes) if is_covered else view)
+            every += [(view, self._scene(frame, view, numbers[view.mirror])) for view in views]
+        frames = [frame for frame in self.frames if frame.labels]
+        for index in range(0 if self.given else min(config.resized_views, len(frames) * (count - 1) // 3)):
+            frame = frames[index % len(frames)]
+            view = augmentation.resized(config, frame.view, layout.tight(frame.labels), index)
+            every.append(
+                (view, dataclasses.replace(self._scene(frame, view, self._numbers, inside=False), resized=True))
+            )
+        return every
+
+    def _plain(self, frame: Frame, *, mirror: bool = False, turns: int = 0) -> Variation:
+        return augmentation.plain(self.method, frame.view, layout.tight(frame.labels), mirror=mirror, turns=turns)
+
+    def _scene(self, frame: Frame, view: Variation, numbers: Mapping[str, int], *, inside: bool = True) -> Scene:
+        return frame.scene(self.extractor, view, numbers, self._points, inside and self.plan.inside)
+
+    @functools.cached_property
+    def _points(self) -> np.ndarray:
+        every = [label for frame in self.frames for label in frame.labels]
+        return np.array([sum(2 * a.point - 1 for a in every if a.name == name) > 0 for name in self.plan.parts])

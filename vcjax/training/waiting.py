@@ -1,0 +1,46 @@
+"""An early estimate of how long `learned_votes` will train, from the time that one view takes on this machine."""
+
+import math
+import time
+
+import jax
+
+from vcjax.detection.expert import Expert
+from vcjax.features.views import CELL
+from vcjax.methods import head_fitting
+from vcjax.training import guessing
+from vcjax.training.views import VariedViews
+
+# Measured on a CPU, in the time that DINOv2-small takes over a cell in float32.
+_STEP, _CONCEPTS_AND_COMPILING = 0.065, 60_000
+_SMALL_BACKBONE = 22e6  # Its weights.
+
+
+def seconds(views: VariedViews, start: Expert | None, unlabelled: int) -> float:
+    extractor, config, plan, view = views.extractor, views.method, views.plan, views.plain[0]
+    extractor.compute(view)  # This compiles.
+    began = time.perf_counter()
+    extractor.compute(view)
+    cell = (time.perf_counter() - began) * CELL**2 / math.prod(view.size)
+    weights = sum(leaf.size for leaf in jax.tree.leaves(extractor.backbone.params))
+    usual = (
+        cell * _SMALL_BACKBONE / max(weights, _SMALL_BACKBONE) * (1 if extractor.backbone.precision == "float32" else 2)
+    )
+
+    missing = sum(
+        min(math.prod(own.size) / CELL**2, config.view_cells) for own in views.plain if not extractor.has(own)
+    )
+    tried = len(plan.held_out or plan.folds.of) * (plan.framing.size / CELL) ** 2
+    tried = min(tried, 3 * (plan.most_tried or math.inf) * (plan.framing.size / CELL) ** 2)
+    heads, steps = head_fitting.schedule(
+        config, views.count * len(views.plain), len({*plan.folds.of.values()}), start and start.params
+    )
+    fitted = heads * steps * config.batch * min(config.window**2, math.prod(view.size) / CELL**2)
+    pool = min(unlabelled * math.prod(view.size) / CELL**2, guessing.MOST_CELLS)  # Each is seen about four times.
+    return cell * (missing * views.count + tried + 4 * pool) + usual * (_STEP * fitted + _CONCEPTS_AND_COMPILING) * (
+        1 + bool(pool)
+    )
+
+
+def describe(seconds: float) -> str:
+    return f"{10 * math.ceil(seconds / 10)} seconds" if seconds < 100 else f"{round(seconds / 60)} minutes"
