@@ -15,19 +15,20 @@ class BackboneOptions:
         name: `dinov2_small`, `dinov2_base`, `vgg16`, the hub's id of any DINOv2, or `module:function` for your own.
         weights: A local file or folder. By default they come from the Hugging Face hub.
         layer: By default the method's or the backbone's own. `a+b` joins layers of one stride.
-        precision: `float32`, or `bfloat16` or `int8`, which are quicker on processors that have them.
+        precision: `float32`, `bfloat16` or `int8`. By default the quickest, where that is known to cost no accuracy.
         revision: The hub's commit, tag or branch. A workdir keeps the commit that it began with.
     """
 
     name: str = "dinov2_small"
     weights: str = ""
     layer: str = ""
-    precision: str = "float32"
+    precision: str = ""
     revision: str = ""
 
     def load(self) -> backbones.Backbone:
         """With the backbone's own default layer."""
-        return backbones.load(self.name, self.weights or None, precision=self.precision, revision=self.revision)
+        precision = self.precision or "float32"
+        return backbones.load(self.name, self.weights or None, precision=precision, revision=self.revision)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Config:
         return self.extra[catalog.section(self.method)]
 
 
-PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir", "data.unlabelled")
+PATHS = ("backbone.weights", "concepts.source", "data.tfds_dir", "data.unlabelled", "data.validation")
 _SECTIONS = {name: kind for name, kind in typing.get_type_hints(Config).items() if dataclasses.is_dataclass(kind)}
 
 

@@ -12,7 +12,7 @@ from vcjax.data.example import Box
 from vcjax.detection.detections import Detection
 from vcjax.geometry import boxes as box_ops
 from vcjax.metrics.localization import point_errors
-from vcjax.metrics.masks import overlap
+from vcjax.metrics.masks import overlap, share_within
 from vcjax.metrics.precision import match_points
 
 _REACH_IN_PHOTO = 0.0125  # Of its longer side: 8 pixels in 640.
@@ -93,13 +93,20 @@ def from_metrics(stored: Mapping[str, Any]) -> Evaluation:
     return Evaluation(stored["average_precision"], stored["photos"], *by_part, stored.get("PCK"), **said)
 
 
-def rank(examples: Sequence[Example], detections: Found, parts: Collection[str]) -> dict[str, Ranking]:
-    """Matches detections to labels, in the photos where somebody looked for the part."""
+def rank(
+    examples: Sequence[Example], detections: Found, parts: Collection[str], *, pieces: bool = False
+) -> dict[str, Ranking]:
+    """Matches detections to labels, in the photos where somebody looked for the part.
+
+    With `pieces`, a mask is also a hit if most of it lies on the part, as people differ on where one instance ends.
+    """
     rankings = {}
     for part in parts:
         scores, hits, total = [np.zeros(0)], [np.zeros(0, bool)], 0
         for example, found, truth, ignored in _cases(examples, detections, part):
             hit, counted = match(example, found, truth, ignored)
+            if pieces and truth:
+                hit = hit | _lie_on(found, [_runs(example, label) for label in truth])
             scores.append(_scores(found)[counted])
             hits.append(hit[counted])
             total += len(truth)
@@ -164,6 +171,11 @@ def _mask_iou(cases: Sequence[_Case], threshold: float) -> float | None:
             more = overlap(masks, *([_runs(example, label) for label in own] for own in (truth, ignored)))
             shared, either = shared + more[0], either + more[1]
     return 100 * shared / either if either else None
+
+
+def _lie_on(found: Sequence[Detection], truth: Sequence[Any]) -> np.ndarray:
+    masks = (detection.segmentation for detection in found)
+    return np.array([bool(mask) and share_within(mask, truth) > 0.5 for mask in masks], bool)
 
 
 def _runs(example: Example, label: Label) -> Any:

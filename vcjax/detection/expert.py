@@ -59,8 +59,8 @@ class Expert:
     def find(self, features: FeatureMap) -> tuple[Instances, Glance | None]:
         """Each view's instances, in its working frame and with raw scores; and the method's glance."""
         likely, faint = (self.calibration.raw(chance) if chance else None for chance in (_LIKELY, self.method.faintest))
-        points = tuple(part.form == "point" for part in self.parts)
-        return _find(self.method, points, self.params, self.dictionary, features, likely, faint)
+        forms = tuple(part.form for part in self.parts)
+        return _find(self.method, forms, self.params, self.dictionary, features, likely, faint)
 
     def in_photo(self, found: Instances, view: View, pixels: UInt8[Any, "height width 3"]) -> Instances:
         """One view's instances in its photo's pixels, with log-odds for scores. They are NumPy's or JAX's arrays."""
@@ -86,15 +86,15 @@ def _observe(method: Method, layer: str, backbone: Backbone, images: Array, size
     return method.observe(backbone, layer, images, sizes)
 
 
-@functools.partial(jax.jit, static_argnames=("method", "points"))
+@functools.partial(jax.jit, static_argnames=("method", "forms"))
 def _find(
     method: Method,
-    points: tuple[bool, ...],
+    forms: tuple[str, ...],
     params: Params,
     dictionary: Dictionary,
     features: FeatureMap,
     likely: Array,
     faint: Array | None,
 ) -> tuple[Instances, Glance | None]:
-    found = method.find(params, dictionary, features, Peaks(likely, faint, np.array(points)))
+    found = method.find(params, dictionary, features, Peaks(likely, faint, np.array(forms)))
     return found, method.glance(params, features)

@@ -15,7 +15,8 @@ from vcjax.methods.instances import Instances
 UNNAMED = "object"  # The kind of an object that no label named.
 SAME_OBJECT = 0.5  # The IoU of a vote with its object's box.
 FITS = 4  # How often a box is fitted to the votes that agree with it, and so grows along a long object.
-ON_AN_OBJECT = 0.25  # The IoU from which a stray part joins an object.
+_ON_AN_OBJECT = 0.45  # The share of the smaller of two boxes that lies in the other, if they are of one object.
+_REPEATED = 0.4  # The share of an object's support that is parts which that other already has, and can have only once.
 
 _TRUST_IN_VOTED_SIZE = 0.02  # It counts as much as parts whose places on the object vary by this much.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
@@ -41,11 +42,14 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
     related = jnp.array([[bool({*part.kinds} & {*other.kinds}) for other in parts] for part in parts])
     single = jnp.array([part.single for part in parts])[found.parts]
 
+    def best_of(values: Array) -> Array:
+        """For each slot, the greatest value among those of its part."""
+        return jnp.max(values * (found.parts == jnp.arange(len(parts))[:, None]), axis=1)[found.parts]
+
     def members(box: Array, among: Array, seed: Array) -> tuple[Bool[Array, " slots"], Float[Array, " slots"]]:
         fits = box_ops.iou(votes, box[None])[:, 0]
-        claims = jnp.where(among & (fits > SAME_OBJECT), scores * fits, 0).at[seed].set(jnp.inf)
-        best = jax.ops.segment_max(claims, found.parts, len(parts))[found.parts]
-        return (claims > 0) & (~single | (claims == best)), fits
+        claims = jnp.where(among & (fits > SAME_OBJECT), scores * fits, 0).at[seed].set(2.0)
+        return (claims > 0) & (~single | (claims == best_of(claims))), fits
 
     def found_object(claims: _Claims) -> _Claims:
         free = voting & (claims.ids == 0)
@@ -54,21 +58,20 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
         for _ in range(FITS):
             weights = scores * members(box, kin & free, seed)[0]
             box = fitted_box(votes, centers, weights)
-        # Several parts that agree may win over a part from an earlier object. A stray one joins what it lies on.
+        # Several parts that agree may win over a part from an earlier object.
         several = weights.sum() > jnp.minimum(_ONE_PART, related[found.parts[seed]].sum() / 2)
         nearer = box_ops.iou(votes, box[None])[:, 0] > claims.fits
         own, fits = members(box, kin & (free | (several & nearer)), seed)
-        under = box_ops.iou(claims.boxes, box[None])[:, 0] * kin
-        joins, host = ~several & (under.max() > ON_AN_OBJECT), under.argmax()
-        number, box = (
-            jnp.where(joins, claims.ids[host], claims.ids.max() + 1),
-            jnp.where(joins, claims.boxes[host], box),
-        )
-        return _Claims(
-            jnp.where(own, number, claims.ids),
-            jnp.where(own[:, None], box, claims.boxes),
-            jnp.where(own, fits, claims.fits),
-        )
+        # The two ends of a long object each vote for a shorter one. Those join, unless they repeat each other's parts.
+        smaller = jnp.minimum(box_ops.area(claims.boxes), box_ops.area(box)).clip(1e-6)
+        under = box_ops.intersection(claims.boxes, box[None])[:, 0] / smaller * (kin & ~own)
+        host = (claims.ids == claims.ids[under.argmax()]) & ~own
+        repeated = jnp.minimum(weights, best_of(scores * host)) * single
+        joins = (under.max() > _ON_AN_OBJECT) & ~(several & (repeated.sum() > _REPEATED * weights.sum()))
+        number, joined = jnp.where(joins, claims.ids[under.argmax()], claims.ids.max() + 1), own | (joins & host)
+        box = jnp.where(joins, fitted_box(votes, centers, scores * joined), box)
+        boxes = jnp.where(joined[:, None], box, claims.boxes)
+        return _Claims(jnp.where(own, number, claims.ids), boxes, jnp.where(own, fits, claims.fits))
 
     start = _Claims(jnp.zeros(len(scores), jnp.int32), jnp.zeros_like(votes), jnp.zeros(len(scores), votes.dtype))
     claims = jax.lax.while_loop(lambda claims: jnp.any(voting & (claims.ids == 0)), found_object, start)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from vcjax.backbones import Backbone
-from vcjax.features.views import CELL, View
+from vcjax.features.views import CELL, STEP, View
 
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
@@ -43,7 +43,7 @@ class Bucket:
         return stack([views[index].render(zoom) for index in self.indices], self.length, shape)
 
 
-def buckets(views: Sequence[View], backbone: Backbone, step: int = 16) -> list[Bucket]:
+def buckets(views: Sequence[View], backbone: Backbone, step: int = STEP) -> list[Bucket]:
     """A backbone that skips padding takes any shape at the cost of its cells, so sides go in steps of so many."""
     packs, by_shape = backbone.network.packing(1) is not None, collections.defaultdict(list)
     for index, view in enumerate(views):

@@ -13,6 +13,8 @@ from vcjax.geometry.boxes import Boxes
 
 CELL = 16
 OBJECT_SIDE = 224  # Section 4.1.
+STEP = 16  # Views are padded to multiples of so many cells, each of which compiles once.
+_LEAST_SHRINK = 0.84  # A view that is a little longer than one shrinks to fit.
 MAX_CELLS = 5200  # A 4:3 photo at the paper's largest scale fits. Attention grows with the square of it.
 
 
@@ -56,7 +58,10 @@ class View:
         """A crop, or the whole photo, in at most so many cells and with about its own aspect."""
         crop, (width, height) = _inside(photo, crop)
         rows = int(np.clip(round(math.sqrt(cells * height / width)), 2, cells // 2))
-        size = rows * CELL, cells // rows * CELL
+        shape = np.array([rows, cells // rows])
+        if (shrink := shape.max() // STEP * STEP / shape.max()) >= _LEAST_SHRINK:
+            shape = np.rint(shape * shrink).clip(2).astype(int)
+        size = int(shape[0]) * CELL, int(shape[1]) * CELL
         return cls(photo, crop, size, (size[1] / width, size[0] / height))
 
     @classmethod

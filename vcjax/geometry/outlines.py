@@ -1,14 +1,15 @@
 """One instance's mask, as a small patch on a frame round its box."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vcjax.geometry import boxes as box_ops
 from vcjax.geometry.lattice import Lattice
 
-SIDE = 56
+SIDE = 64
 
-_MARGIN = 0.2  # A box is less exact than its mask, and must not cut it.
+_MARGIN = 0.3  # A box is less exact than its mask, and must not cut it.
 _SHARPNESS = 20.0
 _OUTSIDE = -8.0
 
@@ -37,6 +38,19 @@ def cut(
     down, across = _linear(y, valid[:, 0]), _linear(x, valid[0])
     grid = jnp.einsum("yr,rc,xc->yx", down, jnp.where(valid, own, _OUTSIDE), across, precision="highest")
     return grid, box_ops.around(center, extent)
+
+
+def fill(logits: Float[Array, "side side"]) -> Float[Array, ""]:
+    """The share that an instance covers of the box that it was `cut` with."""
+    margin = round(SIDE * _MARGIN / (1 + 2 * _MARGIN))
+    return jax.nn.sigmoid(logits[margin:-margin, margin:-margin]).mean()
+
+
+def bounds(logits: Float[Array, "side side"], frame: Float[Array, "4"]) -> Float[Array, "4"]:
+    """The corners of the box round an instance's mask. It has no area if the mask is empty."""
+    covered = jnp.stack([(logits > 0).any(0), (logits > 0).any(1)])
+    first, last = covered.argmax(1), jnp.where(covered.any(1), SIDE - covered[:, ::-1].argmax(1), 0)
+    return jnp.tile(frame[:2], 2) + jnp.concatenate([first, last]) / SIDE * jnp.tile(box_ops.sizes(frame), 2)
 
 
 def _linear(places: Float[Array, " side"], valid: Array) -> Float[Array, "side positions"]:

@@ -80,6 +80,8 @@ class Config:
 
     # Detection.
     agreement: float = 0.3  # Neighbouring votes are averaged if their centres are within this share of their size.
+    mask_bias: float = 0.5  # On a mask's logits. A hidden part's are too timid.
+    trust_masks: bool = True  # Whether a mask sets its box, and lowers its score as far as it leaves that empty.
     best_size: float = 4.0  # An octave sees best the parts that are this many of its own cells across,
     size_tolerance: float = 0.8  # and less well by a Gaussian of so many octaves.
     absent: float = 0.6  # A view that is less like the parts than this has none. A typical cell on a part has 1.

@@ -112,7 +112,7 @@ class Head(nn.Module):
 
         outputs = nn.Dense((5 + self.masks) * parts + 4, kernel_init=nn.initializers.zeros, name="output")(state)
         logits, offsets, log_sizes, edges, masks = jnp.split(outputs, [parts, 3 * parts, 5 * parts, 5 * parts + 4], -1)
-        places, pairs, sizes = positions(*state.shape[1:3], fine), (*logits.shape, 2), statistics.sizes
+        places, pairs, sizes = positions(state.shape[1:3], fine), (*logits.shape, 2), statistics.sizes
         centers = places[:, :, None] + offsets.reshape(pairs)
         return Votes(
             logits=config.prior_logit + config.logit_gain * logits,
@@ -145,9 +145,9 @@ class Head(nn.Module):
         return _dense("quarters", self.config.fine_width, jax.lax.collapse(described, -2))
 
 
-def positions(rows: int, columns: int, subdivisions: int) -> Float[AnyArray, "rows columns 2"]:
-    """The (x, y) of a grid of positions, in cells."""
-    return Lattice(1 / subdivisions, 1).centers(rows, columns)
+def positions(shape: tuple[int, ...], subdivisions: int = 1) -> Float[AnyArray, "rows columns 2"]:
+    """The (x, y) of some (rows, columns) of positions, in cells."""
+    return Lattice(1 / subdivisions, 1).centers(*shape)
 
 
 def finer(cells: AnyArray, factor: int) -> Array:

@@ -15,8 +15,8 @@ from vcjax.learned_votes.targets import Targets
 def loss(config: Config, votes: Votes, targets: Targets) -> Float[Array, ""]:
     """A batch's loss: cross-entropy for where parts are, absolute error for boxes, and Dice besides for masks."""
     heatmap_loss = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, targets.heatmaps) * targets.heatmap_weights)
-    box_loss = jnp.sum(abs(votes.box_codes - targets.box_codes) * targets.box_weights)  # type: ignore[operator]
-    places = jnp.tile(positions(*votes.logits.shape[1:3], config.subdivisions), 2)
+    box_loss = jnp.sum(abs(votes.box_codes - targets.box_codes) * targets.box_weights)
+    places = jnp.tile(positions(votes.logits.shape[1:3], config.subdivisions), 2)
     errors = abs(votes.objects - places - targets.objects) / jnp.tile(box_ops.sizes(targets.objects).clip(1), 2)
     object_loss = jnp.sum(errors * targets.object_weights[..., None])
 

@@ -67,12 +67,10 @@ def make_targets(
         sizes: As in `Statistics`.
     """
     fine, usual = config.subdivisions, np.asarray(sizes)[:-1]
-    places = positions(shape[0] * fine, shape[1] * fine, fine)
+    places = positions((shape[0] * fine, shape[1] * fine), fine)
     known = np.broadcast_to(labels.known, (*shape, len(usual))).astype(np.float32).repeat(fine, 0).repeat(fine, 1)
-    (heatmaps, masks), (codes, code_weights) = (
-        np.zeros((2, *known.shape)),
-        np.zeros((2, *known.shape[:2], 2, *usual.shape)),
-    )
+    heatmaps, masks = np.zeros((2, *known.shape))
+    codes, code_weights = np.zeros((2, *known.shape[:2], 2, *usual.shape))
     objects, object_weights = np.zeros((*known.shape[:2], 4)), np.zeros(known.shape[:2])
     points, owners = np.broadcast_to(labels.points, len(usual)), np.broadcast_to(labels.objects, labels.boxes.shape)
     # Each part counts alike, however many positions its Gaussian covers.
@@ -114,7 +112,7 @@ def on_labels(labels: Labels, shape: tuple[int, int]) -> Bool[np.ndarray, "rows 
     """Which of some (rows, columns) of cells lie well inside each label's box, or next to its centre."""
     points = np.take(labels.points, labels.parts, mode="clip")
     radii = np.maximum(0.4 * box_ops.sizes(labels.boxes) * ~points[:, None], 1)
-    return np.sum(((positions(*shape, 1)[:, :, None] - box_ops.centers(labels.boxes)) / radii) ** 2, axis=-1) <= 1
+    return np.sum(((positions(shape)[:, :, None] - box_ops.centers(labels.boxes)) / radii) ** 2, axis=-1) <= 1
 
 
 def _spread(config: Config, sizes: np.ndarray) -> np.ndarray:

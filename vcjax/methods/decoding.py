@@ -52,12 +52,12 @@ class Peaks:
     Attributes:
         likely: Each part's score from which every peak is kept.
         faint: Its score under which only the very best are. Only a method with sharp maps can afford to heed it.
-        points: Which parts are points.
+        forms: How each part was labelled: as a `box`, a `mask` or a `point`.
     """
 
     likely: Float[Array, " parts"]
     faint: Float[Array, " parts"] | None
-    points: Bool[np.ndarray, " parts"]
+    forms: np.ndarray
 
 
 def decode(maps: PartMaps, features: FeatureMap, peaks: Peaks) -> Instances:
@@ -79,7 +79,7 @@ def decode(maps: PartMaps, features: FeatureMap, peaks: Peaks) -> Instances:
     _, best = jax.lax.top_k(merit.reshape(n, -1), min(parts * count, parts * most_weak + count))
     views = jnp.arange(n)[:, None]
     scores, positions = scores.reshape(n, -1)[views, best], positions.reshape(n, -1, 2)[views, best]
-    return jax.vmap(functools.partial(_describe, peaks.points))(maps, features, scores, best // count, positions)
+    return jax.vmap(functools.partial(_describe, peaks.forms == "point"))(maps, features, scores, best // count, positions)
 
 
 def _describe(

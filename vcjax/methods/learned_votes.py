@@ -12,11 +12,13 @@ from vcjax import learned_votes
 from vcjax.backbones import Backbone, FeatureMap, layers, tiling
 from vcjax.concepts import Dictionary
 from vcjax.geometry import boxes as box_ops
+from vcjax.geometry import outlines
 from vcjax.learned_votes import Cells, Config, Gate, Head, Statistics, Votes, glance, merging, safeguards
 from vcjax.learned_votes.head import finer, positions
 from vcjax.methods import head_fitting, scenes
 from vcjax.methods.base import Driver, Evidence, Method, Params, TrainingSet
-from vcjax.methods.decoding import PartMaps
+from vcjax.methods.decoding import PartMaps, Peaks
+from vcjax.methods.instances import Instances
 
 _SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
 
@@ -75,20 +77,31 @@ class LearnedVotes(Config, Method):
         familiar = learned_votes.familiarity(self, gate, features.values, features.valid)
         hidden, valid = learned_votes.occlusion(gate, familiar), finer(features.valid, self.subdivisions)
         votes = merging.agreed(self, self._vote(params, features, 1 - self.gate * hidden), valid)
+        masks = None if votes.mask_logits is None else votes.mask_logits + self.mask_bias
         return PartMaps(
             scores=jnp.where(valid[..., None], votes.logits, -jnp.inf),
             boxes=votes.boxes * stride,
             lattice=dataclasses.replace(features.lattice, stride=stride / self.subdivisions),
             objects=votes.objects * stride if self.objects else None,
-            masks=None if votes.mask_logits is None else jnp.where(valid[..., None], votes.mask_logits, -jnp.inf),
+            masks=None if masks is None else jnp.where(valid[..., None], masks, -jnp.inf),
             doubt=glance.doubt(self, glance.Looks(**params["looks"]), features.values, features.valid),
             unfamiliar=safeguards.unfamiliar(self, gate, familiar),
             occlusion=hidden,
         )
 
+    def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: Peaks) -> Instances:
+        found = super().find(params, dictionary, features, peaks)
+        if found.masks is None or not self.trust_masks:
+            return found
+        # All of a mask's positions speak for it, and so know its extent better than its centre does.
+        outlined, each = jnp.asarray(peaks.forms == "mask")[found.parts], lambda function: jax.vmap(jax.vmap(function))
+        tight, fill = each(outlines.bounds)(found.masks, found.mask_boxes), each(outlines.fill)(found.masks)
+        boxes = jnp.where((outlined & (box_ops.area(tight) > 0))[..., None], tight, found.boxes)
+        return dataclasses.replace(found, boxes=boxes, scores=found.scores + outlined * jnp.log(0.01 + 0.99 * fill))
+
     def glance(self, params: Params, features: FeatureMap) -> glance.Glance:
         assert isinstance(features, Pyramid)
-        return glance.glance(glance.Looks(**params["looks"]), features.values, features.octaves[0].features)  # type: ignore[arg-type]
+        return glance.glance(glance.Looks(**params["looks"]), features.values, features.octaves[0].features)
 
     def occlusion(self, params: Params, dictionary: Dictionary, features: FeatureMap) -> Float[Array, "n rows columns"]:
         gate = Gate(**params["gate"])
@@ -116,33 +129,29 @@ class LearnedVotes(Config, Method):
         return Evidence(kept * slopes, nearest, switched_off, expected=nearest)
 
     def _vote(self, params: Params, features: FeatureMap, kept: Array, *, unroll: bool = False) -> Votes:
-        """A cell of a smaller octave is kept as far as the four under it are. A gradient is slow unless it `unroll`s."""
+        """A cell of a smaller octave is kept as far as the four under it. A gradient is slow unless it `unroll`s."""
         assert isinstance(features, Pyramid)
-        heads, statistics = (
-            jax.tree.map(lambda *own: jnp.stack(own), *params["heads"]),
-            Statistics(**params["statistics"]),
-        )
-        octaves, kept = [], kept * features.valid
+        heads, kept = jax.tree.map(lambda *own: jnp.stack(own), *params["heads"]), kept * features.valid
+        statistics = Statistics(**params["statistics"])
+        octaves: list[Votes] = []
         for cells in features.octaves:
             n, rows, columns = cells.valid.shape
             if octaves:
                 kept = kept[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, columns, 2).mean((2, 4)) * cells.valid
 
             def apply(_: None, weights: Params, cells: Cells = cells, kept: Array = kept) -> tuple[None, Any]:
-                return None, dataclasses.replace(
-                    self.head.apply({"params": weights}, statistics, cells, kept), box_codes=None
-                )  # type: ignore[type-var]
+                votes: Any = self.head.apply({"params": weights}, statistics, cells, kept)
+                return None, dataclasses.replace(votes, box_codes=None)
 
             octaves.append(jax.tree.map(lambda each: each.mean(0), jax.lax.scan(apply, None, heads, unroll=unroll)[1]))
         return merging.fuse(self, octaves, [finer(cells.valid, self.subdivisions) for cells in features.octaves])
 
 
 def _near(box: Float[Array, "4"], cells: Array) -> Array:
-    return (abs(box_ops.centers(box) - positions(*cells.shape, 1)) - box_ops.sizes(box) / 2).max(-1) <= _SAY_BEYOND_BOX
+    return (abs(box_ops.centers(box) - positions(cells.shape)) - box_ops.sizes(box) / 2).max(-1) <= _SAY_BEYOND_BOX
 
 
 def _halved(images: Array) -> Array:
     n, rows, columns = len(images), images.shape[1] // 2, images.shape[2] // 2
-    return (
-        jnp.asarray(images[:, : 2 * rows, : 2 * columns], jnp.float32).reshape(n, rows, 2, columns, 2, 3).mean((2, 4))
-    )
+    pixels = jnp.asarray(images[:, : 2 * rows, : 2 * columns], jnp.float32)
+    return pixels.reshape(n, rows, 2, columns, 2, 3).mean((2, 4))

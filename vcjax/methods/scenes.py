@@ -67,7 +67,7 @@ def on_parts(sample: Sample, stride: float) -> Float[np.ndarray, "rows columns p
 
 def within(boxes: Float[np.ndarray, "boxes 4"], shape: tuple[int, int]) -> np.ndarray:
     """Which of some (rows, columns) of cells any of the boxes touches. Their corners are in cells."""
-    apart = abs(positions(*shape, 1)[:, :, None] - box_ops.centers(boxes)) - box_ops.sizes(boxes) / 2
+    apart = abs(positions(shape)[:, :, None] - box_ops.centers(boxes)) - box_ops.sizes(boxes) / 2
     return np.all(apart < 0.5, axis=-1).any(-1)
 
 

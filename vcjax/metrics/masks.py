@@ -14,3 +14,8 @@ def overlap(found: Sequence[Any], truth: Sequence[Any], ignored: Sequence[Any] =
 
     either = area(*found, *truth)
     return area(*found) + area(*truth) - either - area(), either - area()
+
+
+def share_within(mask: Any, others: Sequence[Any]) -> float:
+    """How much of a mask lies in any of the others."""
+    return overlap([mask], others)[0] / max(int(runs.area(mask)), 1)

@@ -32,6 +32,8 @@ _METHOD: Tree = {
     "present": 0.72,
     "one_part_margin": 0.25,
     "contrast": 1.5,
+    "mask_bias": 0.0,
+    "trust_masks": False,
 }
 _FINE: Tree = {"subdivisions": 2, "fine_width": 32, "fine_dilations": (1, 1), "agreement": 0.3}
 _LARGE = 1000.0

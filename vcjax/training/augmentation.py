@@ -1,6 +1,7 @@
-"""The views that `learned_votes` learns from: crops round labels, so their cost is bounded, varied and partly covered."""
+"""The views that `learned_votes` learns from: varied and partly covered crops round labels, whose cost is bounded."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 
@@ -14,8 +15,9 @@ from vcjax.training import pasting
 
 _ON_A_LABEL = 0.85
 _LONGEST_SIDE = 32
-_COVER_PIXELS = 7  # To a cell's side.
+_COVER_PIXELS = 5  # To a cell's side.
 _RESIZED_OCTAVES = -2.8, 1.6
+_ENHANCERS = ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color
 _GOLDEN = 0.618  # Its multiples spread any number of views evenly.
 
 
@@ -47,43 +49,34 @@ class Variation(View):
         limits = self.photo.width, self.photo.height
         box = np.r_[corners.min(0).clip(0, np.subtract(limits, 1)), corners.max(0).clip(1, limits)]
         size = np.ceil(box_ops.sizes(box) * min(1.3 * zoom * max(self.scale), 1)).astype(int).clip(1)
-        image = Image.fromarray(self.photo.read()).resize(
-            tuple(size.tolist()), Image.Resampling.BICUBIC, tuple(box.tolist())
-        )
+        image = Image.fromarray(self.photo.read()).resize((*size,), Image.Resampling.BILINEAR, (*box,))
         rim = 1 + int(size.max() * abs(math.sin(math.radians(2 * self.degrees))) / 4)
-        image = Image.fromarray(np.pad(image, [(rim, rim), (rim, rim), (0, 0)], "edge"))
+        image = Image.fromarray(np.pad(np.asarray(image), [(rim, rim), (rim, rim), (0, 0)], "edge"))
         box += np.tile(rim * box_ops.sizes(box) / size, 2) * (-1, -1, 1, 1)
         image = self.warp(image, box, zoom, Image.Resampling.BICUBIC)
-        for enhancer, factor in zip(
-            (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color), self.colours, strict=True
-        ):
+        for enhancer, factor in zip(_ENHANCERS, self.colours, strict=True):
             image = enhancer(image).enhance(factor)
         beyond = np.asarray(self.warp(Image.new("L", (64, 64), 1), box, zoom, Image.Resampling.NEAREST)) == 0
         pixels = pasting.paste(self.seed + 1, np.asarray(image), beyond)
-        return pasting.paste(self.seed, pixels, self._blobs()) if self.hull else pixels
+        return pasting.paste(self.seed, pixels, self._blobs) if self.hull else pixels
 
     def warp(self, image: Image.Image, box: np.ndarray, zoom: float, resample: Image.Resampling) -> Image.Image:
         """A picture that fills some corners of the photo, as the view shows it at `zoom` times its working size."""
-        origin, across, down = (
-            (self._inverse(np.array([[0, 0], [1, 0], [0, 1]]) / zoom) - box[:2]) * image.size / box_ops.sizes(box)
-        )
+        in_photo = self._inverse(np.array([[0, 0], [1, 0], [0, 1]]) / zoom)
+        origin, across, down = (in_photo - box[:2]) * image.size / box_ops.sizes(box)
         matrix = np.stack([across - origin, down - origin, origin], axis=1).ravel().tolist()
-        return image.transform(
-            (round(self.size[1] * zoom), round(self.size[0] * zoom)), Image.Transform.AFFINE, matrix, resample
-        )
+        size = round(self.size[1] * zoom), round(self.size[0] * zoom)
+        return image.transform(size, Image.Transform.AFFINE, matrix, resample)
 
     def covered(self) -> np.ndarray:
         """The share of each cell that lies under an occluder."""
-        return (self._blobs() > 0).reshape(self.size[0] // CELL, _COVER_PIXELS, -1, _COVER_PIXELS).mean((1, 3))
+        return (self._blobs > 0).reshape(self.size[0] // CELL, _COVER_PIXELS, -1, _COVER_PIXELS).mean((1, 3))
 
     def from_photo(self, boxes: np.ndarray) -> np.ndarray:  # type: ignore[override]
         """A box moves with its centre, and stays as tight as it was."""
-        centers = (box_ops.centers(boxes) - box_ops.centers(np.array(self.crop))) @ self._matrix + np.divide(
-            self.size[::-1], 2
-        )
-        return box_ops.around(
-            centers, box_ops.sizes(boxes)[..., :: -1 if round(self.degrees / 90) % 2 else 1] * self.scale
-        )
+        centers = (box_ops.centers(boxes) - box_ops.centers(np.array(self.crop))) @ self._matrix
+        sizes = box_ops.sizes(boxes)[..., :: -1 if round(self.degrees / 90) % 2 else 1]
+        return box_ops.around(centers + np.divide(self.size[::-1], 2), sizes * self.scale)
 
     @property
     def _matrix(self) -> np.ndarray:
@@ -91,17 +84,20 @@ class Variation(View):
         return np.diag([-1 if self.mirror else 1, 1]) @ [[cosine, -sine], [sine, cosine]] * self.scale
 
     def _inverse(self, points: np.ndarray) -> np.ndarray:
-        return (points - np.divide(self.size[::-1], 2)) @ np.linalg.inv(self._matrix) + box_ops.centers(
-            np.array(self.crop)
-        )
+        from_center = (points - np.divide(self.size[::-1], 2)) @ np.linalg.inv(self._matrix)
+        return from_center + box_ops.centers(np.array(self.crop))
 
+    @functools.cached_property
     def _blobs(self) -> np.ndarray:
         from scipy.spatial import ConvexHull  # Slow to import, and only training needs it.
 
         corners = np.reshape(self.hull, (-1, 4))[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2) * _COVER_PIXELS
         thing = Image.new("1", (self.size[1] // CELL * _COVER_PIXELS, self.size[0] // CELL * _COVER_PIXELS))
         ImageDraw.Draw(thing).polygon(corners[ConvexHull(corners).vertices].ravel().tolist(), 1)
-        return pasting.blobs(np.random.default_rng(self.seed), np.asarray(thing) | (not thing.getbbox()), self.hidden)
+        on_it = np.asarray(thing) | (not thing.getbbox())
+        return pasting.blobs(np.random.default_rng(self.seed), on_it, self.hidden).astype(np.uint8)
+
+
 
 
 def plain(config: Config, frame: View, boxes: np.ndarray, *, mirror: bool = False, turns: int = 0) -> Variation:
@@ -151,9 +147,8 @@ def covering(config: Config, view: Variation, boxes: Sequence[np.ndarray] | np.n
     """The view with some of the hull of its labels' boxes, given in the photo's pixels, under occluders."""
     own = view.from_photo(np.reshape(boxes, (-1, 4)) if len(boxes) else np.array([view.crop])) / CELL
     hull = box_ops.around(box_ops.centers(own), box_ops.sizes(own).clip(1)).round(1).ravel().tolist()
-    return dataclasses.replace(
-        view, hull=(*hull,), hidden=round(np.random.default_rng(view.seed).uniform(*config.hidden), 3)
-    )
+    hidden = np.random.default_rng(view.seed).uniform(min(config.hidden), max(config.hidden))
+    return dataclasses.replace(view, hull=(*hull,), hidden=round(hidden, 3))
 
 
 def resized(config: Config, frame: View, boxes: np.ndarray, index: int) -> Variation:
@@ -174,14 +169,12 @@ def _fitting(cells: np.ndarray, budget: float) -> np.ndarray:
 def _variation(
     frame: View, center: np.ndarray, whole: np.ndarray, cells: np.ndarray, mirror: bool = False, degrees: float = 0
 ) -> Variation:
-    """Some `cells` near `center`, of a frame that would fill `whole` cells. Both are (columns, rows), before any turn."""
+    """Some `cells` near `center`, of a frame that would fill `whole` cells. Both are (columns, rows), unturned."""
     corners = np.array(frame.crop)
     extent = box_ops.sizes(corners) * cells / whole
     ends = np.sort([corners[:2] + extent / 2, corners[2:] - extent / 2], axis=0)
     x0, y0, x1, y1 = box_ops.around(center.clip(*ends), extent).round(3).tolist()
     order = -1 if round(degrees / 90) % 2 else 1
-    (width, height), (across, down) = (
-        (CELL * cells.astype(int))[::order].tolist(),
-        (CELL * cells / extent)[::order].tolist(),
-    )
+    width, height = (CELL * cells.astype(int))[::order].tolist()
+    across, down = (CELL * cells / extent)[::order].tolist()
     return Variation(frame.photo, (x0, y0, x1, y1), (height, width), (across, down), mirror, degrees)

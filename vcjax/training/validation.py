@@ -70,7 +70,7 @@ class Trial:
 
     def calibrated(self, parts: Sequence[str]) -> tuple[Calibration, "Trial"]:
         """The calibration that fits, and the same trial with its scores."""
-        rankings = evaluation.rank(self.examples, self.found, parts).values()
+        rankings = evaluation.rank(self.examples, self.found, parts, pieces=True).values()
         calibration = Calibration.fit([dataclasses.replace(own, scores=log_odds(own.scores)) for own in rankings])
 
         def rescored(own: Sequence[Detection]) -> list[Detection]:

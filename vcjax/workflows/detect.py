@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
-from vcjax.backbones import fastest_precision
 from vcjax.config.fields import Overrides
-from vcjax.config.options import BackboneOptions, DataOptions
+from vcjax.config.options import DataOptions
 from vcjax.data import Dataset, Example
 from vcjax.data.video import Video, is_video
 from vcjax.detection import photos
@@ -89,7 +88,6 @@ def stream(
     total = confident = unfamiliar = 0
     with catalog.writing(outputs, job) as write:
         announce_device()
-        _suggest_precision(opened.config.backbone)
         outcomes = photos.outcomes(detector, examples, explain=explain)
         for example, found in track(outcomes, "Detecting", count):
             if isinstance(found, InputError):
@@ -123,11 +121,6 @@ def _frames(video: Video, faults: list[str]) -> Iterator[Example]:
         yield from video.frames()
     except InputError as error:
         faults.append(str(error))
-
-
-def _suggest_precision(options: BackboneOptions) -> None:
-    if (fastest := fastest_precision()) != "float32" and options.precision == "float32" and ":" not in options.name:
-        log.info("--config.backbone.precision=%s is quicker on it, and moves the results a little.", fastest)
 
 
 def _read_what_can_be(data: PathLike, options: DataOptions) -> tuple[Dataset, list[str]]:

@@ -43,6 +43,8 @@ def to_result(example: Example, detection: Detection, ids: Mapping[str, Id]) -> 
         **origin(example),
         "part": detection.part,
     }
+    if detection.whole_bbox:
+        result["whole_bbox"] = [*detection.whole_bbox]
     if detection.occlusion is not None:
         result |= {"occlusion": detection.occlusion, "visibility": detection.visibility}
     if detection.point:
