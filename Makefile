@@ -13,8 +13,6 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-gpu lint bench
 
-# Half of the demo's time goes to compiling.
-demo: export XLA_FLAGS = $(OLD_EMITTERS)
 demo: $(VENV)/.runtime
 	$(VENV)/bin/vcjax demo $${DATA:+"$$DATA"} --workdir "$$WORKDIR" $(FLAGS)
 

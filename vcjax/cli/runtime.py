@@ -5,7 +5,9 @@ import atexit
 import contextlib
 import functools
 import gc
+import importlib.metadata
 import logging
+import os
 import re
 import sys
 import warnings
@@ -44,6 +46,9 @@ def logging_to_stderr(logger: logging.Logger) -> Iterator[None]:
 def start_jax(args: argparse.Namespace) -> None:
     """Keeps compiled programs between runs, and joins the other processes if `flags.add_processes` names any."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # XLA's older code generator compiles in half the time. A jaxlib that no longer has it would abort on the flag.
+    if importlib.metadata.version("jaxlib").startswith("0.10."):
+        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
     import jax
 
     from vcjax.store.cache import Cache

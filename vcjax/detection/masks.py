@@ -19,9 +19,12 @@ class Mask:
     size: tuple[int, int]
 
     def cut_out(self) -> tuple[int, int, np.ndarray]:
-        """The left, the top and the pixels of the part of the photo that `box` covers."""
+        """The left, the top and the pixels of a piece of the photo that holds all of the mask."""
         corners, frame = np.reshape(self.box, (2, 2)), np.array(self.logits.shape[::-1])
-        first, last = np.ceil(corners[0]).clip(0, self.size), np.floor(corners[1]).clip(0, self.size)
+        covered = np.argwhere(self.logits > 0)[:, ::-1]
+        shares = (np.array([covered.min(0) - 1, covered.max(0) + 2]) / frame).clip(0, 1) if len(covered) else 0
+        first, last = np.broadcast_to(corners[0] + shares * (corners[1] - corners[0]), (2, 2))
+        first, last = np.ceil(first).clip(0, self.size), np.floor(last).clip(0, self.size)
         width, height = (last - first).clip(0).astype(int).tolist()
         if not (width and height):
             return 0, 0, np.zeros((0, 0), bool)

@@ -71,16 +71,11 @@ def outcomes(
 def _outcomes_here(
     detector: Detector, examples: Iterable[Example], explain: bool, seen: Seen | None
 ) -> Iterator[tuple[Example, Outcome]]:
-    def detected(group: list[tuple[Example, Any]]) -> list[tuple[Example, Outcome]]:
+    for group in _groups(batching.prefetch(_decoded, examples)):
         readable = [example for example, pixels in group if not isinstance(pixels, InputError)]
         pixels = {example.photo: own for example, own in group if not isinstance(own, InputError)}
         found = iter(_Group(detector, pixels, {} if seen is None else seen).detect(readable, explain))
-        return [(example, own if isinstance(own, InputError) else next(found)) for example, own in group]
-
-    # One group keeps the device busy while Python frames or describes another. Several devices need one order of work.
-    groups = _groups(batching.prefetch(_decoded, examples))
-    for done in batching.prefetch(detected, groups, threads=2) if jax.device_count() == 1 else map(detected, groups):
-        yield from done
+        yield from ((example, own if isinstance(own, InputError) else next(found)) for example, own in group)
 
 
 def _decoded(example: Example) -> tuple[Example, np.ndarray | InputError]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -57,15 +58,17 @@ class Sampler:
         groups = np.array_split(order, min(math.ceil(self._cells[order].sum() / _MOST_CELLS_IN_MEMORY), len(order)))
 
         def batch(index: int) -> Batch:
-            group, windows = groups[index * len(groups) // steps], []
+            group = groups[index * len(groups) // steps]
             if self._cells[list({*group, *self._views})].sum() > _MOST_CELLS_IN_MEMORY:
                 self._views = {number: view for number, view in self._views.items() if number in group}
-            for place in range(index * size, (index + 1) * size):
-                epoch, turn = divmod(place, len(group))
-                random = np.random.default_rng([*seed, 1, place])
+            windows = self._empty(self._view(group[0]))
+            for place in range(size):
+                epoch, turn = divmod(index * size + place, len(group))
+                random = np.random.default_rng([*seed, 1, index, place])
                 number = np.random.default_rng([*seed, 0, epoch]).permutation(group)[turn]
-                windows.append(self._window(random, self._view(number), self._view(random.choice(group))))
-            return jax.tree.map(lambda *maps: np.stack(maps), *windows)
+                window = jax.tree.map(operator.itemgetter(place), windows)
+                self._fill(random, window, self._view(number), self._view(random.choice(group)))
+            return windows
 
         return batch
 
@@ -74,16 +77,22 @@ class Sampler:
             self._views[number] = self._prepare(number)
         return self._views[number]
 
-    def _window(self, random: np.random.Generator, view: Prepared, other: Prepared) -> Batch:
+    def _empty(self, like: Prepared) -> Batch:
+        def zeros(maps: np.ndarray) -> np.ndarray:
+            shape = self.shape * (len(maps) // len(like.hidden))
+            return np.zeros((self._config.batch, *shape, *maps.shape[2:]), maps.dtype)
+
+        return jax.tree.map(zeros, like.batch)
+
+    def _fill(self, random: np.random.Generator, window: Batch, view: Prepared, other: Prepared) -> None:
         config, kind, corner = self._config, random.random(), self._corner(random, view)
-        window = jax.tree.map(lambda maps: np.zeros(self._shape_of(maps, view), maps.dtype), view.batch)
         if kind < config.paired and np.any(view.labels.objects) and np.any(other.labels.objects):
             # Each is cut just beyond an object's end, so the head must read from its cells where that is.
             seam = random.integers(self.shape[1] // 4, self.shape[1] - self.shape[1] // 4 + 1)
             end, start = (self._end(random, own, side) for own, side in ((view, 2), (other, 0)))
             self._paste(random, window, view, (corner[0], end - seam), slice(seam))
             self._paste(random, window, other, (self._corner(random, other)[0], start - seam), slice(seam, None))
-            return window
+            return
         centers = box_ops.centers(view.labels.boxes)[:, ::-1]
         if kind > 1 - config.loose and np.all((centers > 0) & (centers < view.hidden.shape)):
             # It lies among blank cells, as an object does in a scene that no concept explains.
@@ -92,10 +101,6 @@ class Sampler:
             window.cells.valid[:] = True  # type: ignore[index]
             jax.tree.map(lambda maps, blank: np.copyto(maps, blank[0, 0]), window.targets, self._blank)
         self._paste(random, window, view, corner, slice(None))
-        return window
-
-    def _shape_of(self, maps: np.ndarray, view: Prepared) -> tuple[int, ...]:
-        return *(self.shape * (len(maps) // len(view.hidden))), *maps.shape[2:]
 
     def _paste(
         self, random: np.random.Generator, window: Batch, view: Prepared, corner: Sequence[int], columns: slice

@@ -1,5 +1,6 @@
 """Named arrays on disk, through Orbax. One process writes them, and each reads its own copy."""
 
+import logging
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ import numpy as np
 def save(folder: Path, arrays: dict[str, Any]) -> None:
     """Writes nested dicts of arrays to a new folder."""
     arrays = jax.tree.map(np.asarray, arrays)
+    logging.getLogger("absl").addFilter(_is_news)
     try:
         with _checkpointer() as checkpointer:
             checkpointer.save(folder.absolute(), arrays)
@@ -34,6 +36,11 @@ def load(folder: Path) -> dict[str, Any]:
                 shutil.copytree(source, mended, dirs_exist_ok=True)
             return _restore(Path(mended))
     return _restore(folder)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Orbax warns that it finds no OCDBT database even if it was told to write none."""
+    return "Skipping merge of OCDBT" not in str(record.msg)
 
 
 def _restore(folder: Path) -> dict[str, Any]:

@@ -49,11 +49,11 @@ class Variation(View):
         limits = self.photo.width, self.photo.height
         box = np.r_[corners.min(0).clip(0, np.subtract(limits, 1)), corners.max(0).clip(1, limits)]
         size = np.ceil(box_ops.sizes(box) * min(1.3 * zoom * max(self.scale), 1)).astype(int).clip(1)
-        image = Image.fromarray(self.photo.read()).resize((*size,), Image.Resampling.BILINEAR, (*box,))
+        image = Image.fromarray(self.photo.read()).resize((*size,), Image.Resampling.BICUBIC, (*box,))
         rim = 1 + int(size.max() * abs(math.sin(math.radians(2 * self.degrees))) / 4)
         image = Image.fromarray(np.pad(np.asarray(image), [(rim, rim), (rim, rim), (0, 0)], "edge"))
         box += np.tile(rim * box_ops.sizes(box) / size, 2) * (-1, -1, 1, 1)
-        image = self.warp(image, box, zoom, Image.Resampling.BICUBIC)
+        image = self.warp(image, box, zoom, Image.Resampling.BILINEAR)
         for enhancer, factor in zip(_ENHANCERS, self.colours, strict=True):
             image = enhancer(image).enhance(factor)
         beyond = np.asarray(self.warp(Image.new("L", (64, 64), 1), box, zoom, Image.Resampling.NEAREST)) == 0
