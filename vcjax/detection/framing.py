@@ -26,7 +26,6 @@ class Framing:
         crops: Whether the model learned from views that its objects fill, so that given object boxes are cropped to.
         most_cells: A larger view is shrunk.
         object_size: What `measure` gives of the usual object, or 0 if the model knows none.
-        margin: How much a training photo shows on each side of its object, over the object's size.
         search: The short sides at which to search for objects, whose given boxes are then ignored.
     """
 
@@ -35,7 +34,6 @@ class Framing:
     crops: bool = True
     most_cells: int = MAX_CELLS
     object_size: float = 0
-    margin: float = 0
     search: tuple[int, ...] = ()
 
     def size_of(self, box: Box | np.ndarray) -> float:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from vcjax.backbones import FeatureMap
-from vcjax.data import Example, Label
+from vcjax.data import Example, Label, Photo
 from vcjax.detection.calibration import probabilities
 from vcjax.detection.detector import Detector
 from vcjax.detection.framing import Framing
@@ -24,15 +24,17 @@ _FEWEST_SLOTS = 256
 _MOST_OBJECTS, _MOST_LOOKS = 8, 3
 
 # In likeness, of which a typical cell on a part has 1. Each was chosen on cars in scenes, and scenes without one.
-_AN_OBJECT, _A_FURTHER_OBJECT = 0.7, 1.0
+_ANYTHING, _AN_OBJECT, _A_FURTHER_OBJECT = 0.45, 0.7, 1.0
 _EDGE = 0.6  # Where a region ends, on the way from the view's median to the region's peak.
 # In octaves.
 _SLACK = 0.15  # How far beyond the sizes that it learned a head still does.
 _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its features say, which errs towards the usual.
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
-_SETTLED = 0.8  # The IoU of an object's box from one look to the next.
+_SETTLED = 0.8  # The IoU of a crop from one look to the next.
+_NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
 _COVERED = 0.6
+_LONGEST = 3.0  # A crop's aspect.
 
 
 class Look(NamedTuple):
@@ -79,21 +81,23 @@ def looks(detector: Detector, index: int, example: Example) -> Generator[list[Vi
     if first[0].glance is None:
         return (yield [View.of(photo, None, _average_best_side(first, sides))]) if sides and framing.crops else first
 
-    closer: list[Look] = []
-    for candidate in _candidates(detector, first, framing):
+    regions, closer = _regions(first[-1], framing), list[Look]()
+    for candidate in _candidates(detector, first, regions, framing):
         if len(closer) < _MOST_OBJECTS and not _is_covered(candidate.box, closer):
-            look = yield from _look_at(detector, first[0].view, framing, candidate)
+            look = yield from _look_at(detector, photo, framing, candidate)
             if look and look.object and not _is_covered(np.array(look.object.box), closer):
-                rivals = max(_support(_within(own, look.object.box).found) for own in first)
-                closer += [look] * (bool(sides) or _support(look.found) >= _BETTER * rivals)
-    if sides and framing.object_size:
-        return closer
-    for look in closer:
-        first = [_within(own, look.object.box, outside=True) for own in first]  # type: ignore[union-attr]
-    return first + [look if framing.object_size else look._replace(object=None) for look in closer]
-
-
-_BETTER = 0.8
+                rivals = max(_support(own.found[_is_on(own.found, look.object)]) for own in first)
+                closer += [look] * (bool(sides) or _support(look.found) >= rivals)
+    if not framing.object_size:
+        closer, objects = [look._replace(object=None) for look in closer], [look.object for look in closer]
+    else:
+        objects = [look.object for look in closer]
+        # The glance took each far object for a piece of a near, hidden one. It stands only where more is to be seen.
+        is_more = any(own.support >= _A_FURTHER_OBJECT and not _is_covered(own.box, closer) for own in regions)
+        first = [] if sides or (closer and not is_more) else first
+    for label in filter(None, objects):
+        first = [look._replace(found=look.found[~_is_on(look.found, label)]) for look in first]
+    return first + closer
 
 
 def merged(detector: Detector, looks: Sequence[Look]) -> tuple[Instances, np.ndarray]:
@@ -114,29 +118,22 @@ def merged(detector: Detector, looks: Sequence[Look]) -> tuple[Instances, np.nda
     return dataclasses.replace(found[order], **changed), sources[order]
 
 
-def _candidates(detector: Detector, first: Sequence[Look], framing: Framing) -> list[_Candidate]:
-    """The regions and voted objects whose size the head has not learned; or in a search, all of them."""
-    regions = [(look, own) for look in first[-1:] for own in _regions(look, framing)]
-    voted = [(look, own) for look in first for own in _objects(detector, look, framing)]
-    voted.sort(key=lambda pair: -pair[1].support)
-    voted = [
-        pair for at, pair in enumerate(voted) if pair[1].support >= (_WEAKEST_FURTHER_OBJECT if at else _WEAKEST_OBJECT)
-    ]
+def _candidates(
+    detector: Detector, first: Sequence[Look], regions: Sequence[_Candidate], framing: Framing
+) -> list[_Candidate]:
+    """The regions whose size the head has not learned. A search takes all, and the objects that parts vote for."""
     if framing.search:
-        return [own for _, own in voted + regions]
-
-    def is_usual(look: Look, own: _Candidate) -> bool:
-        least, most = look.glance.size_range  # type: ignore[union-attr]
-        return least - _SLACK <= np.log2(np.sqrt(np.prod(look.view.scale)) / own.scale) <= most + 3 * _SLACK
-
-    usual = [own for look, own in regions if is_usual(look, own)]
-    known = [
-        own.box for look, own in voted if is_usual(look, own) and any(_share(r.box, own.box) > _COVERED for r in usual)
+        voted = sorted((own for look in first for own, _ in _objects(detector, look, framing)), key=lambda c: -c.support)
+        return voted[:1] + [own for own in voted[1:] if own.support >= _WEAKEST_FURTHER_OBJECT] + [*regions[:1]]
+    assert first[0].glance is not None
+    (least, most), scale = first[0].glance.size_range, np.sqrt(np.prod(first[0].view.scale))
+    usual = [own for own in regions if least - _SLACK <= np.log2(scale / own.scale) <= most + 3 * _SLACK]
+    return [
+        own
+        for own in regions
+        if (own is regions[0] or own.support >= (_A_FURTHER_OBJECT if usual else _AN_OBJECT))
+        and all(_share(own.box, other.box) < _COVERED for other in usual)
     ]
-    least = _A_FURTHER_OBJECT if usual else _AN_OBJECT
-    unusual = [own for look, own in regions if not is_usual(look, own) and own.support >= least]
-    unusual += [own for look, own in voted if not is_usual(look, own) and own.support >= _WEAKEST_FURTHER_OBJECT]
-    return [own for own in unusual if all(_share(own.box, box) < _COVERED for box in known)]
 
 
 def _regions(look: Look, framing: Framing) -> list[_Candidate]:
@@ -146,7 +143,7 @@ def _regions(look: Look, framing: Framing) -> list[_Candidate]:
     rows, columns = look.features.lattice.shape(*view.size)
     likeness, sizes = look.glance.likeness[:rows, :columns], look.glance.sizes[:rows, :columns]
     smooth, left, regions = _around(likeness, np.mean) / 2 + likeness / 2, np.ones((rows, columns), bool), []
-    while len(regions) < 2 * _MOST_OBJECTS and (peak := np.max(smooth * left)) >= _AN_OBJECT:
+    while len(regions) < 2 * _MOST_OBJECTS and (peak := np.max(smooth * left)) >= (_AN_OBJECT if regions else _ANYTHING):
         inside = (likeness > min(_EDGE * peak + (1 - _EDGE) * np.median(likeness), 0.8 * peak)) & left
         region = np.zeros_like(left)
         region.flat[np.argmax(smooth * left)] = True
@@ -164,50 +161,59 @@ def _regions(look: Look, framing: Framing) -> list[_Candidate]:
     return regions
 
 
-def _objects(detector: Detector, look: Look, framing: Framing) -> list[_Candidate]:
-    """The objects that the parts vote for."""
+def _objects(detector: Detector, look: Look, framing: Framing) -> list[tuple[_Candidate, Instances]]:
+    """The objects that the parts vote for, and their parts."""
     if not framing.object_size or look.found.objects is None:
         return []
     found, _ = merged(detector, [look])
-    members = [found[found.object_ids == number] for number in np.unique(found.object_ids) if number]  # type: ignore[arg-type]
-    boxes = [own.objects[0].astype(float) for own in members]  # type: ignore[index]
+    assert found.objects is not None and found.object_ids is not None
+    numbers, places = np.unique(found.object_ids, return_index=True)
+    found, ids = dataclasses.replace(found, boxes=_whole(found), whole_boxes=None, object_ids=None), found.object_ids
     return [
-        _Candidate(box, framing.object_size / framing.size_of(box), _support(own))
-        for box, own in zip(boxes, members, strict=True)
+        (_Candidate(box, framing.object_size / framing.size_of(box), _support(found[ids == number])), found[ids == number])
+        for number, box in zip(numbers, found.objects[places].astype(float), strict=True)
+        if number and box_ops.area(box) > 0
     ]
 
 
+def _whole(found: Instances) -> np.ndarray:
+    return found.boxes if found.whole_boxes is None else found.whole_boxes
+
+
 def _look_at(
-    detector: Detector, whole: View, framing: Framing, candidate: _Candidate
+    detector: Detector, photo: Photo, framing: Framing, candidate: _Candidate
 ) -> Generator[list[View], list[Look], Look | None]:
     """Shows an object as the training photos showed theirs, and again if its parts then put it elsewhere."""
+    best, support, view = None, _WEAKEST_OBJECT, _view_of(photo, framing, candidate)
     for _ in range(_MOST_LOOKS):
-        size = (framing.object_size or framing.size / 2) / candidate.scale
-        extent = np.maximum(box_ops.sizes(candidate.box), 0.7 * size) + 2 * size * (
-            framing.margin if framing.object_size else 0.25
-        )
-        crop = View.of(whole.photo, tuple(box_ops.around(box_ops.centers(candidate.box), extent).tolist())).crop
-        (look,) = yield [
-            framing.view(whole.photo, crop, min(framing.size_of(crop) * candidate.scale, 2 * framing.size))
-        ]
+        (look,) = yield [view]
         if not framing.object_size:
-            return look._replace(object=Label("", crop))
-        voted = max(
-            _objects(detector, look, framing), key=lambda own: own.support * _share(own.box, crop), default=None
-        )
-        if not voted or voted.support < _WEAKEST_OBJECT:
-            return None
-        is_settled, candidate = box_ops.iou(voted.box[None], candidate.box[None])[0, 0] > _SETTLED, voted
-        if is_settled:
+            return look._replace(object=Label("", view.crop))
+        if not (voted := _objects(detector, look, framing)):
             break
-    return _within(look, candidate.box)._replace(object=Label("", tuple(candidate.box.tolist())))
+        candidate, found = max(voted, key=lambda own: own[0].support * _share(candidate.box, own[0].box))
+        if candidate.support < _NO_WORSE * support:
+            break
+        best, support = look._replace(found=found, object=Label("", (*candidate.box.tolist(),))), candidate.support
+        view = _view_of(photo, framing, candidate)
+        if box_ops.iou(np.array([view.crop]), np.array([look.view.crop]))[0, 0] > _SETTLED:
+            break
+    return best
 
 
-def _within(look: Look, box: Sequence[float] | np.ndarray, *, outside: bool = False) -> Look:
-    """With only what is centred in or just beside a box, or only the rest."""
-    box = np.array(box)
-    near = np.all(abs(box_ops.centers(look.found.boxes) - box_ops.centers(box)) <= 0.55 * box_ops.sizes(box), axis=-1)
-    return look._replace(found=look.found[near != outside])
+def _view_of(photo: Photo, framing: Framing, candidate: _Candidate) -> View:
+    """A crop of the model's own size, so that it compiles nothing new, in which the object has the usual one."""
+    sizes, limits = box_ops.sizes(candidate.box), np.array([photo.width, photo.height])
+    sizes = sizes.clip(sizes.max() / _LONGEST)
+    extent = np.minimum(sizes * max(framing.size / candidate.scale / framing.size_of(np.r_[0, 0, sizes]), 1), limits)
+    crop = box_ops.around(box_ops.centers(candidate.box).clip(extent / 2, limits - extent / 2), extent)
+    size = framing.size_of(crop) * candidate.scale
+    return framing.view(photo, (*crop.tolist(),), min(size, 2 * framing.size) if abs(size / framing.size - 1) > 0.2 else 0)
+
+
+def _is_on(found: Instances, label: Label) -> np.ndarray:
+    box = np.array(label.box)
+    return np.all(abs(box_ops.centers(found.boxes) - box_ops.centers(box)) <= box_ops.sizes(box) / 2, axis=-1)
 
 
 def _support(found: Instances) -> float:

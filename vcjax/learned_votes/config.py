@@ -45,7 +45,8 @@ class Config:
     point_spread: float = 0.4
     least_tolerance: float = 0.7  # A centre's error counts against its box's size, or against this for a speck.
     mask_box_weight: float = 0.3  # All of a mask learns its box a little, which tells two masks of one part apart.
-    object_weight: float = 0.3
+    object_weight: float = 0.6
+    edge_tolerance: float = 0.1  # An error in an object's edge counts against its distance, plus this share of the size.
     mask_weight: float = 4.0
 
     # The views of each photo.
@@ -55,6 +56,7 @@ class Config:
     colour: float = 1.4  # The factor on brightness, contrast and saturation, at most.
     covered: float = 0.6  # The share of views that lie under drawn occluders.
     hidden: tuple[float, ...] = (0.25, 0.8)  # How much of the labels' hull those hide, at least and at most.
+    paired: float = 0.25  # The share that show two objects side by side, and so teach where one ends.
     view_cells: int = 512
     resized_views: int = 16  # Far smaller and larger ones, which teach what size a feature means.
     all_cells: int = 100_000  # In all photos' views: what the backbone has time for.
@@ -72,8 +74,7 @@ class Config:
     feature_noise: float = 0.4  # How much of other cells is added to each, at most, as an occluder taints them.
     blanked: float = 0.3  # The share of windows in which blobs of cells are switched off as well.
     gated: float = 0.5  # The share of windows that pass a real gate. The others lose just their covered cells.
-    paired: float = 0.2  # The share of windows with two objects, which teach where one ends.
-    loose: float = 0.15  # The share that slip off their view, so that no edge gives an object away.
+    loose: float = 0.15  # The share of windows that slip off their view, so that no edge gives an object away.
 
     suspect: float = 0.5  # An unlabelled cell that a linear probe gives so much of a part is no negative of it.
     ridge: float = 1e-3  # Of that probe, and of the map from features to sizes.

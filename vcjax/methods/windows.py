@@ -67,7 +67,7 @@ class Sampler:
                 random = np.random.default_rng([*seed, 1, index, place])
                 number = np.random.default_rng([*seed, 0, epoch]).permutation(group)[turn]
                 window = jax.tree.map(operator.itemgetter(place), windows)
-                self._fill(random, window, self._view(number), self._view(random.choice(group)))
+                self._fill(random, window, self._view(number))
             return windows
 
         return batch
@@ -84,35 +84,21 @@ class Sampler:
 
         return jax.tree.map(zeros, like.batch)
 
-    def _fill(self, random: np.random.Generator, window: Batch, view: Prepared, other: Prepared) -> None:
-        config, kind, corner = self._config, random.random(), self._corner(random, view)
-        if kind < config.paired and np.any(view.labels.objects) and np.any(other.labels.objects):
-            # Each is cut just beyond an object's end, so the head must read from its cells where that is.
-            seam = random.integers(self.shape[1] // 4, self.shape[1] - self.shape[1] // 4 + 1)
-            end, start = (self._end(random, own, side) for own, side in ((view, 2), (other, 0)))
-            self._paste(random, window, view, (corner[0], end - seam), slice(seam))
-            self._paste(random, window, other, (self._corner(random, other)[0], start - seam), slice(seam, None))
-            return
+    def _fill(self, random: np.random.Generator, window: Batch, view: Prepared) -> None:
+        config, corner = self._config, self._corner(random, view)
         centers = box_ops.centers(view.labels.boxes)[:, ::-1]
-        if kind > 1 - config.loose and np.all((centers > 0) & (centers < view.hidden.shape)):
+        if random.random() < config.loose and np.all((centers > 0) & (centers < view.hidden.shape)):
             # It lies among blank cells, as an object does in a scene that no concept explains.
             slip = np.minimum(_FURTHEST_SLIP, self.shape // 3)
             corner += random.integers(-slip, slip + 1)
             window.cells.valid[:] = True  # type: ignore[index]
             jax.tree.map(lambda maps, blank: np.copyto(maps, blank[0, 0]), window.targets, self._blank)
-        self._paste(random, window, view, corner, slice(None))
-
-    def _paste(
-        self, random: np.random.Generator, window: Batch, view: Prepared, corner: Sequence[int], columns: slice
-    ) -> None:
-        """Copies a view, from its (row, column) `corner` on, into some of a window's columns."""
         source = view.batch
-        if random.random() >= self._config.gated:
+        if random.random() >= config.gated:
             most_hidden = 1 if random.random() < _UNBLANKED else random.uniform(0, 0.8)
             source = dataclasses.replace(source, kept=view.hidden <= most_hidden)
-        left, right, _ = columns.indices(self.shape[1])
-        first = np.maximum((0, left), np.negative(corner))
-        last = np.minimum((self.shape[0], right), np.subtract(view.hidden.shape, corner)).clip(first)
+        first = np.maximum(0, -corner)
+        last = np.minimum(self.shape, view.hidden.shape - corner).clip(first)
 
         def copy(target: np.ndarray, maps: np.ndarray) -> None:
             fine = len(maps) // len(view.hidden)
@@ -134,8 +120,3 @@ class Sampler:
             .clip(0, (shape - self.shape).clip(0))
             .astype(int)
         )
-
-    def _end(self, random: np.random.Generator, view: Prepared, side: int) -> int:
-        """A column a little to the left (0) or right (2) of one of a view's objects."""
-        edge = random.choice(view.labels.objects)[side] + (side - 1) * random.uniform(0, 2)  # type: ignore[arg-type]
-        return int(np.clip(round(edge), 0, view.hidden.shape[1]))

@@ -85,7 +85,7 @@ def _from_2(stored: Tree, tree: Tree) -> tuple[Tree, Tree]:
         fitted, params = _learned_votes(tree["params"], params["gate"], gaze["sight"])
         if fitted["objects"]:
             usual = gaze["size"] if gaze["cropped"] else 16 * float(params["statistics"]["sizes"][-1].min())
-            framing |= {"object_size": usual, "margin": 0.0 if gaze["cropped"] else 0.2}
+            framing |= {"object_size": usual}
         framing |= {"most_cells": 50_000} if gaze["shape"] == "scene" else {}
         stored["fitted"] = fitted
     return stored, tree | {"params": params}

@@ -15,6 +15,7 @@ from vcjax.training import pasting
 
 _ON_A_LABEL = 0.85
 _LONGEST_SIDE = 32
+_WIDEST_GAP = 0.2  # On either side of an object that is paired, over its width.
 _COVER_PIXELS = 5  # To a cell's side.
 _RESIZED_OCTAVES = -2.8, 1.6
 _ENHANCERS = ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color
@@ -31,6 +32,7 @@ class Variation(View):
         hull: The corners of the boxes whose convex hull lies under drawn occluders, in its cells.
         hidden: The share of that hull which they hide.
         seed: Decides them, and what lies beyond the photo.
+        paired: The photo's columns (left, right) round an object. It ends at the second, and a copy starts at the first.
     """
 
     degrees: float = 0
@@ -38,27 +40,43 @@ class Variation(View):
     hull: tuple[float, ...] = ()
     hidden: float = 0
     seed: int = 0
+    paired: tuple[float, ...] = ()
 
     @property
     def key(self) -> str:
-        return super().key + repr((self.degrees, self.colours, self.hull, self.hidden, self.seed))
+        return super().key + repr((self.degrees, self.colours, self.hull, self.hidden, self.seed, *self.paired))
+
+    @property
+    def copies(self) -> list["Variation"]:
+        """For each copy of the photo, the view that puts it in its place."""
+        if not self.paired:
+            return [self]
+        moved = np.add(self.crop, (self.paired[0] - self.paired[1], 0) * 2)
+        return [self, dataclasses.replace(self, crop=(*moved,), paired=())]
 
     def render(self, zoom: float = 1) -> np.ndarray:
+        (pixels, beyond), *others = (copy._draw(zoom) for copy in self.copies)
+        for other, beyond_other in others:
+            pixels, beyond = np.where(beyond[..., None], other, pixels), beyond & beyond_other
+        image = Image.fromarray(pixels)
+        for enhancer, factor in zip(_ENHANCERS, self.colours, strict=True):
+            image = enhancer(image).enhance(factor)
+        pixels = pasting.paste(self.seed + 1, np.asarray(image), beyond)
+        return pasting.paste(self.seed, pixels, self._blobs) if self.hull else pixels
+
+    def _draw(self, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+        """The photo in its place, and the pixels that lie beyond it."""
         # Pillow's affine transform does not smooth, so the photo is first shrunk to about the size at which it is seen.
         corners = self._inverse(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * self.size[::-1])
-        limits = self.photo.width, self.photo.height
+        limits = self.paired[1] if self.paired else self.photo.width, self.photo.height
         box = np.r_[corners.min(0).clip(0, np.subtract(limits, 1)), corners.max(0).clip(1, limits)]
         size = np.ceil(box_ops.sizes(box) * min(1.3 * zoom * max(self.scale), 1)).astype(int).clip(1)
         image = Image.fromarray(self.photo.read()).resize((*size,), Image.Resampling.BICUBIC, (*box,))
         rim = 1 + int(size.max() * abs(math.sin(math.radians(2 * self.degrees))) / 4)
         image = Image.fromarray(np.pad(np.asarray(image), [(rim, rim), (rim, rim), (0, 0)], "edge"))
         box += np.tile(rim * box_ops.sizes(box) / size, 2) * (-1, -1, 1, 1)
-        image = self.warp(image, box, zoom, Image.Resampling.BILINEAR)
-        for enhancer, factor in zip(_ENHANCERS, self.colours, strict=True):
-            image = enhancer(image).enhance(factor)
-        beyond = np.asarray(self.warp(Image.new("L", (64, 64), 1), box, zoom, Image.Resampling.NEAREST)) == 0
-        pixels = pasting.paste(self.seed + 1, np.asarray(image), beyond)
-        return pasting.paste(self.seed, pixels, self._blobs) if self.hull else pixels
+        inside = self.warp(Image.new("L", (64, 64), 1), box, zoom, Image.Resampling.NEAREST)
+        return np.asarray(self.warp(image, box, zoom, Image.Resampling.BILINEAR)), np.asarray(inside) == 0
 
     def warp(self, image: Image.Image, box: np.ndarray, zoom: float, resample: Image.Resampling) -> Image.Image:
         """A picture that fills some corners of the photo, as the view shows it at `zoom` times its working size."""
@@ -115,16 +133,20 @@ def varied(
     chances: np.ndarray,
     index: int,
     *,
-    octaves: int,
     mirror: bool,
     turn: bool,
+    paired: np.ndarray | None,
 ) -> Variation:
-    """One of a frame's views, on a label drawn by `chances`. It depends on the photo's content, but not on the seed."""
+    """One of a frame's views. It depends on the photo's content, but not on the seed.
+
+    It lies on a label drawn by `chances`, or between two copies of the object whose corners are `paired`.
+    """
     digest = int(frame.photo.digest[:8], 16)
     random, spread = np.random.default_rng([digest, index]), (digest / 16**8 + index * _GOLDEN) % 1
-    zoom = config.zoom ** (2 * spread - 1) * 0.5 ** ((octaves - 1) * (1 - spread))
+    copies = 1 if paired is None else 2
+    zoom = config.zoom ** (2 / copies * spread - 1) * 0.5 ** ((config.octaves - 1) * (1 - spread))
     whole = np.divide(frame.size[::-1], CELL) * zoom * config.stretch ** (random.uniform(-0.5, 0.5) * np.array([1, -1]))
-    cells = whole * random.uniform(0.92, 1, 2)
+    cells = whole * random.uniform(0.92, 1, 2) * (copies, 1)
     # It is enlarged or shrunk a little to fill one of a few sizes, each of which compiles once.
     budget = min(
         (config.view_cells * np.array([0.25, 0.5, 0.75, 1])), key=lambda own: abs(math.log(own / cells.prod()))
@@ -139,13 +161,20 @@ def varied(
         center = box_ops.centers(box) + random.uniform(-0.3, 0.3, 2) * np.maximum(extent - box_ops.sizes(box), 0)
     degrees = round(random.uniform(-1, 1) * config.degrees, 2) + 90 * turn * int(random.integers(4))
     view = _variation(frame, center, whole, cells, mirror and index % 2 == 1, degrees)
+    if paired is not None:
+        gaps = box_ops.sizes(paired)[0] * random.uniform(0, _WIDEST_GAP, 2) * (-1, 1)
+        left, right = (paired[::2] + gaps).clip(0, frame.photo.width).round(1).tolist()
+        center = (right + random.uniform(-0.15, 0.15) * (right - left), box_ops.centers(paired)[1])
+        crop = box_ops.around(np.array(center), box_ops.sizes(np.array(view.crop))).round(3).tolist()
+        view = dataclasses.replace(view, crop=(*crop,), paired=(left, max(right, 1)))
     colours = tuple((config.colour ** random.uniform(-1, 1, 3)).round(3).tolist())
     return dataclasses.replace(view, colours=colours, seed=int(random.integers(2**31)))
 
 
 def covering(config: Config, view: Variation, boxes: Sequence[np.ndarray] | np.ndarray) -> Variation:
     """The view with some of the hull of its labels' boxes, given in the photo's pixels, under occluders."""
-    own = view.from_photo(np.reshape(boxes, (-1, 4)) if len(boxes) else np.array([view.crop])) / CELL
+    boxes = np.reshape(boxes if len(boxes) else view.crop, (-1, 4))
+    own = np.concatenate([copy.from_photo(boxes) for copy in view.copies]) / CELL
     hull = box_ops.around(box_ops.centers(own), box_ops.sizes(own).clip(1)).round(1).ravel().tolist()
     hidden = np.random.default_rng(view.seed).uniform(min(config.hidden), max(config.hidden))
     return dataclasses.replace(view, hull=(*hull,), hidden=round(hidden, 3))

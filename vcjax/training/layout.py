@@ -61,10 +61,7 @@ def of_scenes(examples: Sequence[Example], resolution: int = 0) -> tuple[Framing
         )
     # One label alone says little of where its object is.
     if boxes and (crops or np.median([len(labels(example)) for example in examples]) > 1):
-        room = [min(box_ops.sizes(np.subtract(crop, box))) / 2 / own.size_of(box) for crop, box in boxes]
-        own = dataclasses.replace(
-            own, object_size=size * float(np.median(shares)), margin=float(np.clip(np.median(room), 0, 0.3))
-        )
+        own = dataclasses.replace(own, object_size=size * float(np.median(shares)))
     large = max((np.quantile(of_part, 0.8) for of_part in sizes.values()), default=0) * size / CELL
     spread = np.sqrt(np.mean(np.concatenate([[0], *(np.log(of / np.median(of)) ** 2 for of in sizes.values())])))
     octaves = 1 + (spread > _VARIED) * math.ceil(math.log2(max(large / _LARGEST, 1)))

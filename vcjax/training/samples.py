@@ -54,7 +54,7 @@ class Frame:
             shape=extractor.shape(view),
             read=functools.partial(extractor.read, view),
             boxes=_in_view(view, [label.box for label in own]),
-            parts=np.array([indices[label.name] for label in own], np.int32),
+            parts=np.array([indices[label.name] for _ in _copies(view) for label in own], np.int32),
             labelled=np.isin(np.arange(parts), [indices[name] for name in self.example.labelled if name in indices]),
             ignored=_in_view(view, ignored),
             object_box=None if self.object_box is None else _in_view(view, [self.object_box])[0],
@@ -77,10 +77,10 @@ class Frame:
         objects = np.reshape(
             [lone if a.instance is None else self.example.objects[a.instance].box for a in own], (-1, 4)
         )
-        objects = _in_view(view, objects) * objects.any(-1, keepdims=True) / stride
+        objects = _in_view(view, objects) * np.resize(objects.any(-1), (len(boxes), 1)) / stride
 
         def masks(fine: int) -> list[np.ndarray | None]:
-            return [self._mask(label, view, fine / stride) for label in own]
+            return [self._mask(label, copy, fine / stride) for copy in view.copies for label in own]
 
         def covered() -> np.ndarray:
             return np.asarray(
@@ -117,4 +117,8 @@ def mask_grid(label: Label) -> np.ndarray | None:
 
 
 def _in_view(view: View, boxes: Sequence[Sequence[float] | np.ndarray] | np.ndarray) -> np.ndarray:
-    return view.from_photo(np.reshape(boxes, (-1, 4))).astype(np.float32)
+    return np.concatenate([copy.from_photo(np.reshape(boxes, (-1, 4))) for copy in _copies(view)], dtype=np.float32)
+
+
+def _copies(view: View) -> Sequence[View]:
+    return view.copies if isinstance(view, Variation) else [view]

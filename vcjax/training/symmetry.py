@@ -71,7 +71,7 @@ def turns_well(plain: Sequence[Scene], mirrored: Sequence[Scene], turned: Sequen
         others = (np.concatenate([own for at, own in known.items() if at != index]) for index in known)
         return sum(1 - (_on_labels(view) @ own.T).max(-1).mean() for view, own in zip(views, others, strict=False))
 
-    return strangeness(turned) < _MOST_STRANGENESS * strangeness(mirrored)
+    return bool(strangeness(turned) < _MOST_STRANGENESS * strangeness(mirrored))
 
 
 def twins(plain: Sequence[Scene], mirrored: Sequence[Scene], turn: bool) -> dict[int, int]:

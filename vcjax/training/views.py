@@ -147,8 +147,10 @@ class VariedViews(Views):
             boxes, chances = layout.tight(frame.labels), np.array([1 / totals[label.name] for label in frame.labels])
             views = [self._plain(frame), self._plain(frame, mirror=True)][: min(count, 1 + bool(twins))]
             for index in range(len(views), count):
+                is_paired = frame.object_box is not None and (int(frame.view.photo.digest[-4:], 16) / 16**4 + index * 0.414) % 1 < config.paired
+                paired = np.array(frame.object_box) if is_paired else None
                 view = augmentation.varied(
-                    config, frame.view, boxes, chances, index, octaves=config.octaves, mirror=bool(twins), turn=turn
+                    config, frame.view, boxes, chances, index, mirror=bool(twins), turn=turn, paired=paired
                 )
                 # The first views are clear. Of the rest, so many are covered that all views have their share.
                 is_covered = self.plan.options.paste and (index - 2) * 0.618 % 1 < config.covered * count / max(
