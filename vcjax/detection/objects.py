@@ -11,9 +11,11 @@ from vcjax.geometry import boxes as box_ops
 from vcjax.methods.instances import Instances
 
 UNNAMED = "object"  # The kind of an object that no label named.
-_DEPTH = 0.1  # How far inside each other's votes two linked parts lie, on average, as a share of the votes' size.
+# Each was chosen on cars alone, under occluders, and side by side.
+_DEPTH = 0.03  # How far inside each other's votes two linked parts lie, on average, as a share of the votes' size.
+_PULL = 0.7  # The scores of an object's parts that a further one must be linked to.
 _ROUNDS = 5  # Of links, along which an object grows.
-_NEARNESS = 8.0  # How much more a part's vote counts for an edge that it is near.
+_OUTERMOST, _NEAREST = 2.0, 8.0  # A vote counts more for an edge if its part lies towards that, and takes it for near.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
 
 
@@ -29,14 +31,16 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
     single, alike = jnp.array([part.single for part in parts])[found.parts], found.parts[:, None] == found.parts
 
     # A part knows a near edge of its object well and a far one badly, so only neighbours are linked.
-    places = (box_ops.centers(jnp.asarray(found.boxes)) - votes[:, None, :2]) / box_ops.sizes(votes).clip(1e-3)[:, None]
+    centers, sizes = box_ops.centers(jnp.asarray(found.boxes)), box_ops.sizes(votes).clip(1e-3)
+    places = (centers - votes[:, None, :2]) / sizes[:, None]
     depths = jnp.minimum(places, 1 - places).min(-1)
     links = ((depths + depths.T) / 2 > _DEPTH) & related[found.parts][:, found.parts] & voting & voting[:, None]
-    own_places = jnp.diagonal(places).T
-    trust = scores[:, None] ** 2 * jnp.exp(-_NEARNESS * jnp.concatenate([own_places, 1 - own_places], 1).clip(0, 1))
+    outwards, centers = jnp.array([-1, -1, 1, 1]), jnp.tile(centers, 2)
+    trust = 2 * jnp.log(scores)[:, None] - _NEAREST * (outwards * (votes - centers) / jnp.tile(sizes, 2)).clip(0, 1)
 
     def box_of(members: Array) -> Array:
-        return jnp.sum(votes * trust * members[:, None], 0) / jnp.sum(trust * members[:, None], 0)
+        size = jnp.tile(jnp.average(sizes, 0, scores * members), 2)
+        return jnp.sum(votes * jax.nn.softmax(trust + _OUTERMOST * outwards * centers / size, 0, members[:, None]), 0)
 
     def found_object(state: tuple[Array, Array]) -> tuple[Array, Array]:
         ids, boxes = state
@@ -45,13 +49,13 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
 
         def grow(_: Array, members: Array) -> Array:
             support = scores * members
-            reached = free & (jnp.sum(links * support, 1) >= jnp.minimum(_ONE_PART, support.sum() / 2))
+            reached = free & (jnp.sum(links * support, 1) >= jnp.minimum(_PULL, support.sum() / 2))
             claims = jnp.where(is_seed, 2, reached * scores * (1e-3 + box_ops.iou(votes, box_of(members)[None])[:, 0]))
             return (claims > 0) & (~single | (claims == jnp.max(alike * claims, 1)))
 
         members = jax.lax.fori_loop(0, _ROUNDS, grow, is_seed)
         # It takes several parts to found an object on top of another. A stray one joins that which it lies on.
-        pulls = (ids > 0) * scores * jnp.any(links & members, 1)
+        pulls = (ids > 0) * scores * jnp.sum(links * scores * members, 1)
         kin = jnp.sum(related[found.parts[is_seed.argmax()]])
         joins = pulls.any() & (jnp.sum(scores * members) <= jnp.minimum(_ONE_PART, kin / 2))
         number = jnp.where(joins, ids[pulls.argmax()], ids.max() + 1)

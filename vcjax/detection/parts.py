@@ -17,7 +17,7 @@ class Part:
         object: The kind of object that it belongs to, if the labels said.
         plain: Whether it is often one flat colour, which is then no sign of paint.
         other_objects: Further kinds of object that have it.
-        single: Whether no object has two of it.
+        single: Whether it is a keypoint, of which no object has two.
         inside: Whether its labels stayed inside their photos, so that its boxes are cut to theirs.
     """
 

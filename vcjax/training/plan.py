@@ -29,7 +29,6 @@ _FEWEST_HELD_OUT = 10
 _MOST_PHOTOS_FOR_COLOURS = 30
 _CELLS_TRIED, _MOST_CELLS_TO_TRY_ALL = 15_000, 2500
 _OFTEN = 0.2
-_FEWEST_TO_PROVE_SINGLE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,9 +113,8 @@ class Plan:
             is_point, has_mask = 2 * sum(a.point for _, a in own) > len(own), masks and any(a.mask for _, a in own)
             owners = collections.Counter(e.objects[a.instance].name for e, a in own if a.instance is not None)
             kinds = [kind for kind, _ in owners.most_common()] or [""]
-            # A few objects are no proof that none has two of a part, unless it is a keypoint.
             counts = collections.Counter((e.photo.digest, a.instance) for e, a in own).values()
-            single = max(counts, default=0) == 1 and (is_point or len(counts) >= _FEWEST_TO_PROVE_SINGLE)
+            single = is_point and max(counts, default=0) == 1
             plain = bool(np.mean(flat[name] or [0]) > _OFTEN)
             return Part(
                 name,

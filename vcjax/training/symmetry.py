@@ -93,17 +93,30 @@ def twins(plain: Sequence[Scene], mirrored: Sequence[Scene], turn: bool) -> dict
     for a, b in itertools.combinations(parts.tolist(), 2):
         if unlike[a, b] + unlike[b, a] < _ALIKE * (unlike[a, a] + unlike[b, b]):
             gains = (costs[:, a, a] + costs[:, b, b] - costs[:, a, b] - costs[:, b, a])[has[:, a] | has[:, b]]
-            evidence.append((gains.mean() / (gains.std() + 1e-9) * (len(gains) - 1) ** 0.5, a, b))
-    found, doubted = {}, set()
+            evidence.append((_certainty(gains), a, b))
+    found, doubted = dict[int, int](), set[int]()
     for certainty, a, b in sorted(evidence, reverse=True):
         if a not in found and b not in found and certainty > -_SURE:
-            found |= {a: b, b: a} if certainty > _SURE else {}
+            is_sure = certainty > _SURE or any(_follow(known.places, a, b, *pair) for pair in found.items())
+            found |= {a: b, b: a} if is_sure else {}
             doubted |= {a, b}
     found = {part: part for part in parts.tolist() if part not in doubted} | found
     judged = [part for part in found if has[:, part].sum() >= 2 * FEWEST_PHOTOS]
     misfit = {part: costs[:, part, found[part]].sum() / has[:, part].sum() for part in judged}
     mean = usual[:, parts, parts].sum(0) / np.isfinite(known.places).sum(0).clip(1)
     return {} if any(misfit[part] > _ASYMMETRIC * max(mean[part], 0.5) for part in judged) else found
+
+
+def _certainty(gains: np.ndarray) -> float:
+    """Their mean, in standard errors."""
+    return gains.mean() / (gains.std() + 1e-9) * (len(gains) - 1) ** 0.5 if len(gains) else 0.0
+
+
+def _follow(places: np.ndarray, a: int, b: int, first: int, second: int) -> bool:
+    """Whether two parts each keep nearer to one of two twins, as hooves do to knees. A mirror keeps such distances."""
+    a, b, first, second = places[:, [a, b, first, second]].T
+    gains = abs(a - second) + abs(b - first) - abs(a - first) - abs(b - second)
+    return _certainty(gains[np.isfinite(gains)]) > 2 * _SURE
 
 
 def _on_labels(scene: Scene) -> np.ndarray:
