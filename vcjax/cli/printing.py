@@ -16,6 +16,8 @@ def print_scores(scores: "Evaluation") -> None:
     parts = dict.fromkeys(part for column in columns.values() for part in column)
     rows = [[part, *(f"{own[part]:.1f}" if part in own else "-" for own in columns.values())] for part in parts]
     print_table([["part", *columns], *rows] if len(columns) > 1 else rows)
+    if scores.coco:
+        print("By pycocotools, AP 0.5:0.95:", ", ".join(f"{name} {value:.1f}" for name, value in scores.coco.items()))
     for name, value in evaluation.means(scores).items():
         print(f"{name} {value:.1f}")
 

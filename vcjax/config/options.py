@@ -70,7 +70,7 @@ class TrainOptions:
 
     Attributes:
         holdout: The share of photos kept aside, to report AP and to calibrate scores.
-        folds: If that share is under ten photos, cross-validate in this many folds, and then learn from all. 0 never does.
+        folds: If that share is under ten photos, cross-validate in so many folds, and learn from all. 0 never does.
         photos: Use only this many photos. 0 uses all.
         resolution: The short side that an object or photo is scaled to. 0 picks one that resolves the small parts.
         views: Varied views of each photo, itself included. 0 picks more, the fewer photos there are.

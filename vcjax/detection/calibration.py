@@ -87,7 +87,9 @@ class Calibration:
 
         start = np.zeros(deviations.size)
         fitted = curves(scipy.optimize.minimize(loss, start, jac=True, bounds=[(-10, 10)] * len(start)).x)
-        threshold = _best_threshold(fitted(parts, scores), hits, sum(max(own.total, own.hits.sum()) for own in rankings))
+        threshold = _best_threshold(
+            fitted(parts, scores), hits, sum(max(own.total, own.hits.sum()) for own in rankings)
+        )
         return dataclasses.replace(fitted, threshold=threshold)
 
 

@@ -101,7 +101,7 @@ def _detect_batch(detector: Detector, images: Array) -> Instances:
 
     def merged(groups: list[Instances]) -> Instances:
         found = dataclasses.replace(instances.join(groups), positions=None)
-        crops = np.tile(np.float32(view.crop), (len(found.valid), 1))
+        crops = np.tile(np.array(view.crop, np.float32), (len(found.valid), 1))
         found, _ = detector.merge(found, crops, (frame.width, frame.height))
         found = dataclasses.replace(found, scores=jax.nn.sigmoid(found.scores))
         return jax.tree.map(lambda field: jnp.where(found.valid, field.T, jnp.zeros((), field.dtype)).T, found)

@@ -48,6 +48,7 @@ class Evaluation:
         mask_iou: By part, for the masks that reach the model's threshold, with pixels summed over the photos.
         pck: By part, the share of labelled points that are placed within 1.25% of the photo's longer side.
         mean_pck: That share of all labelled points.
+        coco: From `evaluate`, pycocotools' AP over IoUs of 0.5 to 0.95, of `boxes`, `masks` and `keypoints`.
         interval: From `train`, the range in which mAP falls 19 times in 20 when its photos are drawn again.
         notes: From `train`, sentences on what the scores rest on, and on how they compare with the previous model's.
     """
@@ -57,6 +58,7 @@ class Evaluation:
     mask_iou: dict[str, float] = dataclasses.field(default_factory=dict)
     pck: dict[str, float] = dataclasses.field(default_factory=dict)
     mean_pck: float | None = None
+    coco: dict[str, float] = dataclasses.field(default_factory=dict, repr=False, kw_only=True)
     interval: tuple[float, float] | None = dataclasses.field(default=None, repr=False, kw_only=True)
     notes: tuple[str, ...] = dataclasses.field(default=(), repr=False, kw_only=True)
 
@@ -83,13 +85,14 @@ def columns(scores: Evaluation) -> dict[str, dict[str, float]]:
 
 def to_metrics(scores: Evaluation) -> dict[str, Any]:
     """What `metrics.json` holds, which `from_metrics` reverses."""
-    by_part = {name: column for name in ("mask_iou", "pck", "interval", "notes") if (column := getattr(scores, name))}
-    return {"average_precision": scores.average_precision, "photos": scores.photos} | by_part | means(scores)
+    more = {name: own for name in ("mask_iou", "pck", "coco", "interval", "notes") if (own := getattr(scores, name))}
+    return {"average_precision": scores.average_precision, "photos": scores.photos} | more | means(scores)
 
 
 def from_metrics(stored: Mapping[str, Any]) -> Evaluation:
     by_part = stored.get("mask_iou", {}), stored.get("pck", {})
     said: dict[str, Any] = {name: tuple(stored[name]) for name in ("interval", "notes") if name in stored}
+    said["coco"] = stored.get("coco", {})
     return Evaluation(stored["average_precision"], stored["photos"], *by_part, stored.get("PCK"), **said)
 
 
@@ -106,7 +109,7 @@ def rank(
         for example, found, truth, ignored in _cases(examples, detections, part):
             hit, counted = match(example, found, truth, ignored)
             if pieces and truth:
-                hit = hit | _lie_on(found, [_runs(example, label) for label in truth])
+                hit = hit | _lie_on(found, [runs_of(example, label) for label in truth])
             scores.append(_scores(found)[counted])
             hits.append(hit[counted])
             total += len(truth)
@@ -168,7 +171,7 @@ def _mask_iou(cases: Sequence[_Case], threshold: float) -> float | None:
     for example, found, truth, ignored in cases:
         if all(label.mask for label in truth):
             masks = [mask for d in found if d.score >= threshold and (mask := d.segmentation)]
-            more = overlap(masks, *([_runs(example, label) for label in own] for own in (truth, ignored)))
+            more = overlap(masks, *([runs_of(example, label) for label in own] for own in (truth, ignored)))
             shared, either = shared + more[0], either + more[1]
     return 100 * shared / either if either else None
 
@@ -178,7 +181,8 @@ def _lie_on(found: Sequence[Detection], truth: Sequence[Any]) -> np.ndarray:
     return np.array([bool(mask) and share_within(mask, truth) > 0.5 for mask in masks], bool)
 
 
-def _runs(example: Example, label: Label) -> Any:
+def runs_of(example: Example, label: Label) -> Any:
+    """COCO's run lengths of a label's mask, or else of its box."""
     if label.mask:
         return (label.mask if isinstance(label.mask, shapes.Outline) else shapes.Outline.of(label.mask())).packed()
     x0, y0, x1, y1 = label.box

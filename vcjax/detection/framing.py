@@ -22,7 +22,7 @@ class Framing:
 
     Attributes:
         size: What `measure` gives of a view.
-        measure: A view's `short` side; the side of a square of its `area`; or that of the `square` that it is stretched to.
+        measure: A view's `short` side; the side of a square of its `area`; or of the `square` it is stretched to.
         crops: Whether the model learned from views that its objects fill, so that given object boxes are cropped to.
         most_cells: A larger view is shrunk.
         object_size: What `measure` gives of the usual object, or 0 if the model knows none.

@@ -5,6 +5,8 @@ from typing import Literal
 
 from vcjax.data.example import Id
 
+Form = Literal["box", "mask", "point"]
+
 
 @dataclasses.dataclass(frozen=True)
 class Part:
@@ -23,7 +25,7 @@ class Part:
 
     name: str
     id: Id
-    form: Literal["box", "mask", "point"] = "box"
+    form: Form = "box"
     object: str = ""
     plain: bool = False
     other_objects: tuple[str, ...] = ()

@@ -59,7 +59,7 @@ class Look(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """What may be an object: its corners in the photo, the enlargement that gives it the usual size, and its support."""
+    """What may be an object: its corners in the photo, the enlargement to the usual size, and its support."""
 
     box: np.ndarray
     scale: float
@@ -112,7 +112,9 @@ def merged(detector: Detector, looks: Sequence[Look]) -> tuple[Instances, np.nda
     # Only what it reads travels to the device. The scores stay here too, in float64.
     needed = Instances(found.boxes, found.scores, found.parts, found.valid, objects=found.objects)
     crops = np.array([look.view.crop for look in looks])[sources]
-    own, order = jax.device_get(detector.merge(*jax.tree.map(padded, (needed, crops)), (photo.width, photo.height)))
+    own, order = jax.device_get(
+        detector.merge(jax.tree.map(padded, needed), padded(crops), (photo.width, photo.height))
+    )
     own, order = own[own.valid], order[own.valid]
     changed = {name: getattr(own, name) for name in ("boxes", "whole_boxes", "objects", "object_ids")}
     return dataclasses.replace(found[order], **changed), sources[order]
@@ -123,7 +125,9 @@ def _candidates(
 ) -> list[_Candidate]:
     """The regions whose size the head has not learned. A search takes all, and the objects that parts vote for."""
     if framing.search:
-        voted = sorted((own for look in first for own, _ in _objects(detector, look, framing)), key=lambda c: -c.support)
+        voted = sorted(
+            (own for look in first for own, _ in _objects(detector, look, framing)), key=lambda c: -c.support
+        )
         return voted[:1] + [own for own in voted[1:] if own.support >= _WEAKEST_FURTHER_OBJECT] + [*regions[:1]]
     assert first[0].glance is not None
     (least, most), scale = first[0].glance.size_range, np.sqrt(np.prod(first[0].view.scale))
@@ -142,8 +146,14 @@ def _regions(look: Look, framing: Framing) -> list[_Candidate]:
     stride, view = look.features.lattice.stride, look.view
     rows, columns = look.features.lattice.shape(*view.size)
     likeness, sizes = look.glance.likeness[:rows, :columns], look.glance.sizes[:rows, :columns]
-    smooth, left, regions = _around(likeness, np.mean) / 2 + likeness / 2, np.ones((rows, columns), bool), []
-    while len(regions) < 2 * _MOST_OBJECTS and (peak := np.max(smooth * left)) >= (_AN_OBJECT if regions else _ANYTHING):
+    smooth, left, regions = (
+        _around(likeness, np.mean) / 2 + likeness / 2,
+        np.ones((rows, columns), bool),
+        list[_Candidate](),
+    )
+    while len(regions) < 2 * _MOST_OBJECTS and (peak := np.max(smooth * left)) >= (
+        _AN_OBJECT if regions else _ANYTHING
+    ):
         inside = (likeness > min(_EDGE * peak + (1 - _EDGE) * np.median(likeness), 0.8 * peak)) & left
         region = np.zeros_like(left)
         region.flat[np.argmax(smooth * left)] = True
@@ -166,18 +176,14 @@ def _objects(detector: Detector, look: Look, framing: Framing) -> list[tuple[_Ca
     if not framing.object_size or look.found.objects is None:
         return []
     found, _ = merged(detector, [look])
-    assert found.objects is not None and found.object_ids is not None
-    numbers, places = np.unique(found.object_ids, return_index=True)
-    found, ids = dataclasses.replace(found, boxes=_whole(found), whole_boxes=None, object_ids=None), found.object_ids
-    return [
-        (_Candidate(box, framing.object_size / framing.size_of(box), _support(found[ids == number])), found[ids == number])
-        for number, box in zip(numbers, found.objects[places].astype(float), strict=True)
-        if number and box_ops.area(box) > 0
-    ]
-
-
-def _whole(found: Instances) -> np.ndarray:
-    return found.boxes if found.whole_boxes is None else found.whole_boxes
+    ids, boxes = np.asarray(found.object_ids), np.asarray(found.objects, float)
+    whole = found.boxes if found.whole_boxes is None else found.whole_boxes
+    found, objects = dataclasses.replace(found, boxes=whole, whole_boxes=None, object_ids=None), []
+    for number, place in zip(*np.unique(ids, return_index=True), strict=True):
+        if number and box_ops.area(box := boxes[place]) > 0:
+            members = found[ids == number]
+            objects.append((_Candidate(box, framing.object_size / framing.size_of(box), _support(members)), members))
+    return objects
 
 
 def _look_at(
@@ -208,7 +214,9 @@ def _view_of(photo: Photo, framing: Framing, candidate: _Candidate) -> View:
     extent = np.minimum(sizes * max(framing.size / candidate.scale / framing.size_of(np.r_[0, 0, sizes]), 1), limits)
     crop = box_ops.around(box_ops.centers(candidate.box).clip(extent / 2, limits - extent / 2), extent)
     size = framing.size_of(crop) * candidate.scale
-    return framing.view(photo, (*crop.tolist(),), min(size, 2 * framing.size) if abs(size / framing.size - 1) > 0.2 else 0)
+    return framing.view(
+        photo, (*crop.tolist(),), min(size, 2 * framing.size) if abs(size / framing.size - 1) > 0.2 else 0
+    )
 
 
 def _is_on(found: Instances, label: Label) -> np.ndarray:

@@ -46,7 +46,9 @@ class Config:
     least_tolerance: float = 0.7  # A centre's error counts against its box's size, or against this for a speck.
     mask_box_weight: float = 0.3  # All of a mask learns its box a little, which tells two masks of one part apart.
     object_weight: float = 0.6
-    edge_tolerance: float = 0.1  # An error in an object's edge counts against its distance, plus this share of the size.
+    edge_tolerance: float = (
+        0.1  # An error in an object's edge counts against its distance, plus this share of the size.
+    )
     mask_weight: float = 4.0
 
     # The views of each photo.

@@ -72,7 +72,7 @@ def fit_ridge(features: np.ndarray, wanted: np.ndarray, weights: np.ndarray, rid
     mean = weights @ features
     weighted = (features - mean).T * weights
     slopes = np.linalg.solve(weighted @ (features - mean) + ridge * np.eye(len(mean)), weighted @ wanted)
-    return slopes.astype(np.float32), np.float32(weights @ wanted - mean @ slopes)
+    return slopes.astype(np.float32), np.asarray(weights @ wanted - mean @ slopes, np.float32)
 
 
 def _likeness(looks: Looks, values: Array) -> Float[Array, "n parts+1 rows columns"]:

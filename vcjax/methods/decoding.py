@@ -79,7 +79,9 @@ def decode(maps: PartMaps, features: FeatureMap, peaks: Peaks) -> Instances:
     _, best = jax.lax.top_k(merit.reshape(n, -1), min(parts * count, parts * most_weak + count))
     views = jnp.arange(n)[:, None]
     scores, positions = scores.reshape(n, -1)[views, best], positions.reshape(n, -1, 2)[views, best]
-    return jax.vmap(functools.partial(_describe, peaks.forms == "point"))(maps, features, scores, best // count, positions)
+    return jax.vmap(functools.partial(_describe, peaks.forms == "point"))(
+        maps, features, scores, best // count, positions
+    )
 
 
 def _describe(

@@ -56,10 +56,9 @@ def fit(key: PRNGKeyArray, head: Head, training: Scenes, driver: Driver) -> tupl
         first = jax.device_get(learned_votes.init(init_key, head, statistics, batch(0).cells))
 
         def step(state: Params, index: int) -> Params:
-            rate, old = learned_votes.learning_rate(config, index, steps), State(*state["heads"], state["opt_state"])
-            new, loss = learned_votes.step(
-                _fold_in(step_key, index), head, on_device, old, driver.shard(batch(index)), rate
-            )
+            rate, old = learned_votes.learning_rate(config, index, steps), State(state["heads"][0], state["opt_state"])
+            own_key, windows = _fold_in(step_key, index), driver.shard(batch(index))
+            new, loss = learned_votes.step(own_key, head, on_device, old, windows, rate)
             return {"heads": [new.params], "opt_state": new.opt_state, "figures": {"loss": loss}}
 
         state = {"heads": [weights or first.params], "opt_state": first.opt_state, "figures": {"loss": np.float32(0)}}
@@ -69,7 +68,7 @@ def fit(key: PRNGKeyArray, head: Head, training: Scenes, driver: Driver) -> tupl
 
     in_folds = max(int(config.in_folds * steps), 1) if training.folds else 0
     tried = [learn(fold, None, fold, in_folds) for fold in training.folds]
-    starts = tried or (start["heads"] if start else [None] * heads)
+    starts: Sequence[Params | None] = tried or (start["heads"] if start else [None] * heads)
     fitted = [learn(number, weights, None, max(steps - in_folds, 1)) for number, weights in enumerate(starts)]
     folds = [shared | {"gate": vars(own), "heads": [weights]} for own, weights in zip(gates, tried, strict=False)]
     return shared | {"gate": vars(gate), "heads": fitted}, folds
@@ -103,10 +102,8 @@ def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2
     (cells, seen), rows, random = np.zeros((2, len(usual))), [], np.random.default_rng(0)
     for sample in samples + [sample for sample in labelled if sample.resized]:
         features, labels = np.asarray(sample.cells().features), sample.labels
-        on = (
-            learned_votes.on_labels(labels, sample.shape)
-            & ((sample.hidden() if sample.hidden else 0) < np.full(sample.shape, 0.3))[..., None]
-        )
+        on = learned_votes.on_labels(labels, sample.shape)
+        on = on & (sample.hidden() < 0.3)[..., None] if sample.hidden else on
         if not (sample.hidden or sample.resized):
             each = np.dstack([on @ (sample.parts[:, None] == np.arange(len(usual) - 1)), on.any(-1)])
             sums += np.tensordot(each, features[..., : sums.shape[1]], ((0, 1), (0, 1)))
@@ -114,9 +111,8 @@ def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2
             seen += np.r_[np.bincount(sample.parts, on.any((0, 1)), len(usual) - 1), on.any()]
         # A label's size is its object's, if that is known.
         known = np.any(labels.objects, axis=-1, keepdims=True)
-        ratios = box_ops.sizes(np.where(known, labels.objects, labels.boxes)) / np.where(
-            known, usual[-1], usual[sample.parts]
-        )
+        ratios = box_ops.sizes(np.where(known, labels.objects, labels.boxes))
+        ratios = ratios / np.where(known, usual[-1], usual[sample.parts])
         chosen = tuple(random.permutation(np.argwhere(on.any(-1)))[:100].T)
         if count := len(chosen[0]):
             sizes = np.log2(ratios.clip(1e-3)).mean(-1)[on.argmax(-1)[chosen]]
@@ -125,9 +121,8 @@ def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2
     slopes, bias = glance.fit_ridge(features, sizes, weights, config.ridge)
     learned = np.quantile([np.mean(row[0] @ slopes) + bias for row in rows if not row[3]], [_USUAL, 1 - _USUAL])
     counts = np.rint(cells / seen.clip(1)).clip(1, glance.MOST_CELLS).astype(np.int32)
-    return glance.Looks(
-        (sums / cells.clip(1)[:, None]).astype(np.float32), counts, slopes, bias, learned.astype(np.float32)
-    )
+    means = (sums / cells.clip(1)[:, None]).astype(np.float32)
+    return glance.Looks(means, counts, slopes, bias, learned.astype(np.float32))
 
 
 def _prepare(
@@ -143,7 +138,7 @@ def _prepare(
     cells, labels, values = sample.cells(), sample.labels, sample.read()
     hidden = _occlusion(config, gate, *(occluders.padded([maps], canvas) for maps in (values, cells.valid)))
     # People forget labels. What looks like a part, and lies on no label, is unknown rather than absent.
-    labelled = scenes.within(np.concatenate([labels.boxes, labels.objects]), sample.shape)  # type: ignore[list-item]
+    labelled = scenes.within(np.concatenate([labels.boxes, labels.objects]), sample.shape)
     known = sample.labelled & ((probe(values) < config.suspect) | labelled[..., None])
     known &= ~scenes.within(sample.ignored / stride, sample.shape)[..., None]
     labels = dataclasses.replace(labels, masks=sample.masks(config.subdivisions), known=known)

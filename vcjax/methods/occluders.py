@@ -21,7 +21,7 @@ def fit(config: Config, training: TrainingSet) -> tuple[Gate, list[Gate]]:
     features = padded([sample.read() for sample in samples], shape)
     valid = padded([np.ones(sample.shape, bool) for sample in samples], shape)
     folds, count = np.array([place(training, sample) for sample in samples]), len(training.folds) or _FOLDS
-    on_parts = padded([scenes.on_parts(sample, training.lattice.stride).any(-1) for sample in samples], shape)
+    on_parts = padded([scenes.on_parts(sample, training.lattice.stride).max(-1) for sample in samples], shape)
     arguments = training.dictionary.centers, features, valid, on_parts, folds
     return jax.device_get(learned_votes.fit_gate(config, *arguments, num_folds=count))
 

@@ -91,7 +91,7 @@ class Sampler:
             # It lies among blank cells, as an object does in a scene that no concept explains.
             slip = np.minimum(_FURTHEST_SLIP, self.shape // 3)
             corner += random.integers(-slip, slip + 1)
-            window.cells.valid[:] = True  # type: ignore[index]
+            window.cells.valid[:] = True
             jax.tree.map(lambda maps, blank: np.copyto(maps, blank[0, 0]), window.targets, self._blank)
         source = view.batch
         if random.random() >= config.gated:

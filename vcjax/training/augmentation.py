@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 from vcjax.features.views import CELL, View
 from vcjax.geometry import boxes as box_ops
 from vcjax.learned_votes import Config
+from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.training import pasting
 
 _ON_A_LABEL = 0.85
@@ -32,7 +33,7 @@ class Variation(View):
         hull: The corners of the boxes whose convex hull lies under drawn occluders, in its cells.
         hidden: The share of that hull which they hide.
         seed: Decides them, and what lies beyond the photo.
-        paired: The photo's columns (left, right) round an object. It ends at the second, and a copy starts at the first.
+        paired: Columns (left, right) round an object. The photo ends at the second, and a copy starts at the first.
     """
 
     degrees: float = 0
@@ -116,8 +117,6 @@ class Variation(View):
         return pasting.blobs(np.random.default_rng(self.seed), on_it, self.hidden).astype(np.uint8)
 
 
-
-
 def plain(config: Config, frame: View, boxes: np.ndarray, *, mirror: bool = False, turns: int = 0) -> Variation:
     """A frame as detection sees it, or a piece of that round its first label if it is large."""
     whole = np.divide(frame.size[::-1], CELL)
@@ -127,12 +126,11 @@ def plain(config: Config, frame: View, boxes: np.ndarray, *, mirror: bool = Fals
 
 
 def varied(
-    config: Config,
+    config: LearnedVotes,
     frame: View,
     boxes: np.ndarray,
     chances: np.ndarray,
     index: int,
-    *,
     mirror: bool,
     turn: bool,
     paired: np.ndarray | None,
@@ -148,9 +146,7 @@ def varied(
     whole = np.divide(frame.size[::-1], CELL) * zoom * config.stretch ** (random.uniform(-0.5, 0.5) * np.array([1, -1]))
     cells = whole * random.uniform(0.92, 1, 2) * (copies, 1)
     # It is enlarged or shrunk a little to fill one of a few sizes, each of which compiles once.
-    budget = min(
-        (config.view_cells * np.array([0.25, 0.5, 0.75, 1])), key=lambda own: abs(math.log(own / cells.prod()))
-    )
+    budget = min(config.view_cells * np.arange(1, 5) / 4, key=lambda own: abs(math.log(own / cells.prod())))
     if cells.prod() < config.view_cells:
         whole, cells = (own * math.sqrt(budget / cells.prod()) for own in (whole, cells))
     cells = _fitting(cells, budget)

@@ -5,22 +5,13 @@ import dataclasses
 from vcjax.detection import evaluation, photos
 from vcjax.detection.detector import Detector
 from vcjax.detection.expert import Expert
+from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.runtime.progress import log
 from vcjax.training.fitting import Training
 from vcjax.training.validation import Trial
 from vcjax.training.views import VariedViews
 
-_SHAPE = (
-    "width",
-    "dilations",
-    "subdivisions",
-    "fine_width",
-    "fine_dilations",
-    "pixel_width",
-    "masks",
-    "objects",
-    "detail",
-)
+_SHAPE = "width dilations subdivisions fine_width fine_dilations pixel_width masks objects detail"
 
 
 def from_model(training: Training, model: Expert) -> Training:
@@ -37,23 +28,15 @@ def from_model(training: Training, model: Expert) -> Training:
         log.info(
             "On the %d newly labelled photos, which it never saw, the model scores %s.", len(new), figures or "nothing"
         )
-        trial = Trial(
-            new,
-            found,
-            [[at] for at in range(len(new))],
-            f"{len(new)} newly labelled photos, as the model found them before it went on",
-        )
+        basis = f"{len(new)} newly labelled photos, as the model found them before it went on"
+        trial = Trial(new, found, [[at] for at in range(len(new))], basis)
     if reason := _obstacle(training, model):
         log.info("%s, so it is fitted afresh.", reason)
         return training
-    options = dataclasses.replace(plan.options, folds=0)
-    plan = dataclasses.replace(
-        plan,
-        parts={name: plan.parts[name] for name in names},
-        options=options,
-        octaves=model.method.octaves,
-        framing=dataclasses.replace(model.framing, search=()),
-    )  # type: ignore[attr-defined]
+    assert isinstance(model.method, LearnedVotes)
+    parts, options = {name: plan.parts[name] for name in names}, dataclasses.replace(plan.options, folds=0)
+    framing = dataclasses.replace(model.framing, search=())
+    plan = dataclasses.replace(plan, parts=parts, options=options, octaves=model.method.octaves, framing=framing)
     return Training(training.config, views.of(plan, views.extractor, views.method), first_trial=trial, start=model)
 
 
@@ -65,5 +48,5 @@ def _obstacle(training: Training, model: Expert) -> str:
         return "The labels have other parts than the model"
     if (model.backbone.checksum, model.layer) != (views.extractor.backbone.checksum, views.extractor.layer):
         return "The model has another backbone"
-    is_alike = all(getattr(model.method, field) == getattr(views.method, field) for field in _SHAPE)
+    is_alike = all(getattr(model.method, field) == getattr(views.method, field) for field in _SHAPE.split())
     return "" if is_alike else "The model's head has another shape"

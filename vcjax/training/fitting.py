@@ -95,7 +95,7 @@ class Training:
         log.info("Training %s on %d views of %d photos.", self.config.method, len(samples), photos)
         training = TrainingSet(samples, extractor.lattice(), len(plan.parts), dictionary)
         if is_varied := isinstance(self.views, VariedViews):
-            training = Scenes(**vars(training), start=self.start and jax.device_get(self.start.params))
+            training = Scenes(**vars(training), start=jax.device_get(self.start.params) if self.start else None)
         # The round trip frees the results from the mesh of all processes, each of which detects on its own devices.
         params, of_folds = jax.device_get(method.fit_folds(jax.random.key(self.config.seed), training, driver))
 
@@ -145,8 +145,7 @@ class Training:
         views = min(self.plan.options.views or _VIEWS_OF_GUESSED, _VIEWS_OF_GUESSED)
         options = dataclasses.replace(self.plan.options, views=views, folds=0)
         guessed = dataclasses.replace(self.plan, training=self.guessed, held_out=(), options=options)
-        given = {"given": self.views.symmetry} if isinstance(self.views, VariedViews) else {}
-        return [self.views, dataclasses.replace(self.views, plan=guessed, **given)]
+        return [self.views, dataclasses.replace(self.views, plan=guessed, given=self.views.symmetry)]
 
     def _samples(self) -> list[Sample]:
         """A person's labels are repeated until they have a fair share beside the guessed ones."""
@@ -154,9 +153,8 @@ class Training:
         views: list[View] = [view for own in (labelled, *more) for view, _ in own]
         self.views.extractor.prepare(views)
         guessed = [dataclasses.replace(s, photo=len(self.plan.training) + s.photo) for own in more for _, s in own]
-        return [sample for _, sample in labelled] * max(
-            round(_LABELLED_PER_GUESSED * len(guessed) / len(labelled)), 1
-        ) + guessed
+        repeats = max(round(_LABELLED_PER_GUESSED * len(guessed) / len(labelled)), 1)
+        return [sample for _, sample in labelled] * repeats + guessed
 
 
 def calibrated(expert: Expert, plan: Plan, seen: Seen | None = None) -> Expert:

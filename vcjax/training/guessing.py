@@ -67,7 +67,7 @@ def sample(pool: Iterable[Example], plan: Plan) -> list[Example]:
         if digest not in taken:
             taken.add(digest)
             chosen.append(Example(example.id, example.photo, objects=example.objects))
-            crops = [label.box for label in plan.framing.given(example)] or [None]
+            crops: Sequence[Box | None] = [label.box for label in plan.framing.given(example)] or [None]
             cells += sum(math.prod(plan.framing.view(example.photo, box).size) for box in crops) / CELL**2
     return sorted(chosen, key=lambda example: example.photo.digest)
 

@@ -63,7 +63,9 @@ def of_scenes(examples: Sequence[Example], resolution: int = 0) -> tuple[Framing
     if boxes and (crops or np.median([len(labels(example)) for example in examples]) > 1):
         own = dataclasses.replace(own, object_size=size * float(np.median(shares)))
     large = max((np.quantile(of_part, 0.8) for of_part in sizes.values()), default=0) * size / CELL
-    spread = np.sqrt(np.mean(np.concatenate([[0], *(np.log(of / np.median(of)) ** 2 for of in sizes.values())])))
+    spread = np.sqrt(
+        np.mean(np.concatenate([[0], *(np.log(np.divide(of, np.median(of))) ** 2 for of in sizes.values())]))
+    )
     octaves = 1 + (spread > _VARIED) * math.ceil(math.log2(max(large / _LARGEST, 1)))
     return dataclasses.replace(own, size=size), int(min(octaves, _MOST_OCTAVES))
 

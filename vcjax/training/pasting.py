@@ -16,7 +16,7 @@ _TEXTURES, _SIDE = 64, 256  # Drawing one takes far longer than varying it.
 def blobs(
     random: np.random.Generator, thing: Bool[np.ndarray, "height width"], hidden: float
 ) -> Int[np.ndarray, "height width"]:
-    """The number of the blob at each pixel, from 1; or 0. They hide a share of a thing, and some of its surroundings."""
+    """The number of the blob at each pixel, from 1; or 0. They hide a share of a thing, and some round it."""
     (height, width), on_it, distances = thing.shape, np.argwhere(thing), []
     places = (np.arange(width) + 1j * np.arange(height)[:, None]).astype(np.complex64)
     for _ in range(random.integers(_BLOBS[0], _BLOBS[1] + 1)):
@@ -40,10 +40,10 @@ def paste(
     numbers = np.asarray(Image.fromarray(numbers.astype(np.uint8)).resize((width, height), Image.Resampling.NEAREST))
     for number in range(1, numbers.max() + 1):
         random = np.random.default_rng([seed, number])
-        texture = np.rot90(_texture(random.integers(_TEXTURES)), random.integers(4))[..., random.permutation(3)]
+        texture = np.rot90(_texture(random.integers(_TEXTURES)), int(random.integers(4)))[..., random.permutation(3)]
         piece = (*random.uniform(0, 0.3 * _SIDE, 2), *random.uniform(0.7 * _SIDE, _SIDE, 2))
         resized = Image.fromarray(texture).resize((width, height), Image.Resampling.BILINEAR, piece)
-        np.copyto(pixels, resized, where=(numbers == number)[..., None])
+        np.copyto(pixels, np.asarray(resized), where=(numbers == number)[..., None])
     return pixels
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from vcjax.config.options import TrainOptions
 from vcjax.data import Dataset, Example, Label
 from vcjax.detection.framing import Framing
-from vcjax.detection.parts import Part
+from vcjax.detection.parts import Form, Part
 from vcjax.errors import InputError
 from vcjax.features import framing
 from vcjax.features.extractor import Extractor
@@ -63,9 +63,8 @@ class Plan:
         examples = sorted(examples, key=lambda example: example.photo.digest)[: options.photos or None]
         counts = _count_parts(examples)
         if not counts:
-            raise InputError(
-                f"{dataset.source} has no labelled parts to learn from{', besides those of data.validation' * bool(aside)}."
-            )
+            besides = ", besides those of data.validation" if aside else ""
+            raise InputError(f"{dataset.source} has no labelled parts to learn from{besides}.")
         if missing := [name for name in dataset.parts if name not in counts]:
             raise InputError(
                 f"{dataset.source} has no example of {', '.join(map(repr, missing))} in the photos to train on. "
@@ -116,16 +115,8 @@ class Plan:
             counts = collections.Counter((e.photo.digest, a.instance) for e, a in own).values()
             single = is_point and max(counts, default=0) == 1
             plain = bool(np.mean(flat[name] or [0]) > _OFTEN)
-            return Part(
-                name,
-                id,
-                "point" if is_point else "mask" if has_mask else "box",
-                kinds[0],
-                plain,
-                (*kinds[1:],),
-                single,
-                bool(self.inside and not is_point),
-            )
+            form: Form = "point" if is_point else "mask" if has_mask else "box"
+            return Part(name, id, form, kinds[0], plain, (*kinds[1:],), single, bool(self.inside and not is_point))
 
         return tuple(described(name, id) for name, id in self.parts.items())
 
@@ -163,14 +154,9 @@ class Plan:
         """Each training photo or, if `cropped`, each of its objects."""
         is_lone, frames = layout.have_one_object(self.training), []
         for number, example in enumerate(self.training):
+            hull = layout.hull(example) if is_lone and labels(example) and not example.objects else None
             for whole, parts in framing.frames(example, cropped=cropped):
-                lone = (
-                    whole.crop
-                    if self.framing.crops
-                    else layout.hull(example)
-                    if is_lone and labels(example) and not example.objects
-                    else None
-                )
+                lone = whole.crop if self.framing.crops else hull
                 view = self.framing.view(example.photo, whole.crop)
                 frames.append(Frame(number, example, view, parts, lone, self.folds.of.get(number, -1)))
         return frames

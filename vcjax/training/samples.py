@@ -117,7 +117,7 @@ def mask_grid(label: Label) -> np.ndarray | None:
 
 
 def _in_view(view: View, boxes: Sequence[Sequence[float] | np.ndarray] | np.ndarray) -> np.ndarray:
-    return np.concatenate([copy.from_photo(np.reshape(boxes, (-1, 4))) for copy in _copies(view)], dtype=np.float32)
+    return np.concatenate([copy.from_photo(np.array(boxes).reshape(-1, 4)) for copy in _copies(view)], dtype=np.float32)
 
 
 def _copies(view: View) -> Sequence[View]:

@@ -22,9 +22,7 @@ _MOST_STRANGENESS = 1.2  # Of turned parts, over that of mirrored ones.
 _NEIGHBOURS = 4
 _WEIGHTS = np.array([1, 1, 6]) / 8  # Of a label's misfit across, down, and in looks.
 _WORST = 6.0  # In typical misfits: that of a missing label, and the most that any counts.
-_ALIKE = (
-    1.2  # Two parts may be twins if, mirrored, they look at most so much less like each other than like themselves.
-)
+_ALIKE = 1.2  # Mirrored twins look at most so much less like each other than like themselves.
 _SURE = 1.5  # Standard errors.
 _ASYMMETRIC = 2.5  # A part's misfit in a mirror, over its own, from which mirrored photos are unlike any real one.
 
@@ -75,7 +73,7 @@ def turns_well(plain: Sequence[Scene], mirrored: Sequence[Scene], turned: Sequen
 
 
 def twins(plain: Sequence[Scene], mirrored: Sequence[Scene], turn: bool) -> dict[int, int]:
-    """The number of the part that each becomes, where the evidence says. `mirrored` views keep their labels' numbers."""
+    """The number of the part that each becomes, where the evidence says. `mirrored` labels keep their numbers."""
     known, flipped = _objects(plain), _objects(mirrored)
     if len({*known.photos} & {*flipped.photos}) < FEWEST_PHOTOS:
         return {}

@@ -1,7 +1,9 @@
 """The labelled views that a method learns from."""
 
+import collections
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +16,7 @@ from vcjax.methods import Method, Sample, scenes
 from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.methods.scenes import Scene
 from vcjax.runtime.progress import log
-from vcjax.training import augmentation, layout, symmetry
+from vcjax.training import augmentation, folds, layout, symmetry
 from vcjax.training.augmentation import Variation
 from vcjax.training.plan import Plan
 from vcjax.training.samples import Frame
@@ -26,28 +28,23 @@ _LIKE_THE_PARTS = 0.7  # How strongly a probe responds to an unfinished photo, o
 
 @dataclasses.dataclass(frozen=True)
 class Views:
-    """The paper's: each object, or photo, once and as it is."""
+    """The paper's: each object, or photo, once and as it is. `given` is the symmetry, if other photos have shown it."""
 
     plan: Plan
     extractor: Extractor
     method: Method
+    given: Symmetry | None = None
 
     @staticmethod
     def of(plan: Plan, extractor: Extractor, method: Method) -> "Views":
         """Those that the method takes, with the fields that it leaves to the labels filled in."""
         if not isinstance(method, LearnedVotes):
             return Views(plan, extractor, method)
-        detail, every = (
-            layers.detail_of(extractor.backbone, extractor.layer),
-            [a for e in plan.training for a in e.parts],
-        )
-        objects = (
-            plan.framing.crops
-            or any(label.instance is not None for label in every)
-            or layout.have_one_object(plan.training)
-        )
-        fitted = {"parts": len(plan.parts), "masks": any(label.mask for label in every), "objects": objects}
-        method = dataclasses.replace(method, **fitted, octaves=plan.octaves, detail=detail)
+        detail = layers.detail_of(extractor.backbone, extractor.layer)
+        every = [label for example in plan.training for label in example.parts]
+        objects = any(label.instance is not None for label in every) or layout.have_one_object(plan.training)
+        method = dataclasses.replace(method, parts=len(plan.parts), masks=any(label.mask for label in every))
+        method = dataclasses.replace(method, objects=objects, octaves=plan.octaves, detail=detail)
         return VariedViews(plan, Extractor(extractor.backbone, (extractor.layer, detail)), method)
 
     @functools.cached_property
@@ -63,20 +60,14 @@ class Views:
         return Symmetry()
 
     def labelled(self) -> list[tuple[View, Sample]]:
-        return [
-            (frame.view, frame.sample(self.extractor, frame.view, self._numbers, len(self._numbers)))
-            for frame in self.frames
-        ]
+        return [*zip(self.plain, self._plain_samples(), strict=True)]
 
     def unfinished(self) -> set[str]:
         """The digests of the photos that have no label, yet look just like those that have."""
         if all(frame.example.parts for frame in self.frames):
             return set()
         self.extractor.prepare(self.plain)
-        samples = [
-            frame.sample(self.extractor, view, self._numbers, len(self._numbers))
-            for frame, view in zip(self.frames, self.plain, strict=True)
-        ]
+        samples = self._plain_samples()
         known, peaks = [sample for sample in samples if len(sample.parts)], np.zeros((2, len(samples)))
         # Each labelled photo is measured by a probe that has not seen it, as the others are.
         for half, own in enumerate(peaks):
@@ -84,11 +75,12 @@ class Views:
             own[:] = [np.sort(probe(sample.read()).max(-1), axis=None)[-3:].mean() for sample in samples]
         at = np.flatnonzero([len(sample.parts) for sample in samples])
         least = _LIKE_THE_PARTS * np.median(peaks[1 - np.arange(len(at)) % 2, at])
-        return {
-            f.example.photo.digest
-            for f, peak in zip(self.frames, peaks.mean(0), strict=True)
-            if not f.example.parts and peak > least
-        }
+        alike = itertools.compress(self.frames, peaks.mean(0) > least)
+        return {frame.example.photo.digest for frame in alike if not frame.example.parts}
+
+    def _plain_samples(self) -> list[Sample]:
+        pairs = zip(self.frames, self.plain, strict=True)
+        return [frame.sample(self.extractor, view, self._numbers, len(self._numbers)) for frame, view in pairs]
 
     @property
     def _numbers(self) -> dict[str, int]:
@@ -97,10 +89,9 @@ class Views:
 
 @dataclasses.dataclass(frozen=True)
 class VariedViews(Views):
-    """Those of `learned_votes`. `given` is the symmetry, if other photos have shown it."""
+    """Those of `learned_votes`."""
 
     method: LearnedVotes
-    given: Symmetry | None = None
 
     @functools.cached_property
     def frames(self) -> list[Frame]:
@@ -139,33 +130,37 @@ class VariedViews(Views):
         return found
 
     def labelled(self) -> list[tuple[View, Sample]]:
-        config, count, (twins, turn) = self.method, self.count, dataclasses.astuple(self.symmetry)
-        numbers = {False: self._numbers, True: {name: self._numbers[twin] for name, twin in twins.items()}}
-        totals = {name: sum(a.name == name for frame in self.frames for a in frame.labels) for name in self.plan.parts}
-        every: list[tuple[View, Sample]] = []
-        for frame in self.frames:
-            boxes, chances = layout.tight(frame.labels), np.array([1 / totals[label.name] for label in frame.labels])
-            views = [self._plain(frame), self._plain(frame, mirror=True)][: min(count, 1 + bool(twins))]
-            for index in range(len(views), count):
-                is_paired = frame.object_box is not None and (int(frame.view.photo.digest[-4:], 16) / 16**4 + index * 0.414) % 1 < config.paired
-                paired = np.array(frame.object_box) if is_paired else None
-                view = augmentation.varied(
-                    config, frame.view, boxes, chances, index, mirror=bool(twins), turn=turn, paired=paired
-                )
-                # The first views are clear. Of the rest, so many are covered that all views have their share.
-                is_covered = self.plan.options.paste and (index - 2) * 0.618 % 1 < config.covered * count / max(
-                    count - 2, 1
-                )
-                views.append(augmentation.covering(config, view, boxes) if is_covered else view)
-            every += [(view, self._scene(frame, view, numbers[view.mirror])) for view in views]
+        config, numbers = self.method, self._numbers
+        mirrored = {name: numbers[twin] for name, twin in self.symmetry.twins.items()}
+        every: list[tuple[View, Sample]] = [
+            (view, self._scene(frame, view, mirrored if view.mirror else numbers))
+            for frame in self.frames
+            for view in self._views_of(frame)
+        ]
         frames = [frame for frame in self.frames if frame.labels]
-        for index in range(0 if self.given else min(config.resized_views, len(frames) * (count - 1) // 3)):
+        for index in range(0 if self.given else min(config.resized_views, len(frames) * (self.count - 1) // 3)):
             frame = frames[index % len(frames)]
             view = augmentation.resized(config, frame.view, layout.tight(frame.labels), index)
-            every.append(
-                (view, dataclasses.replace(self._scene(frame, view, self._numbers, inside=False), resized=True))
-            )
+            every.append((view, dataclasses.replace(self._scene(frame, view, numbers, inside=False), resized=True)))
         return every
+
+    def _views_of(self, frame: Frame) -> list[Variation]:
+        config, count, mirror, turn = self.method, self.count, bool(self.symmetry.twins), self.symmetry.turn
+        boxes, chances = layout.tight(frame.labels), np.array([1 / self._totals[a.name] for a in frame.labels])
+        views = [self._plain(frame), self._plain(frame, mirror=True)][: min(count, 1 + mirror)]
+        # The first views are clear. Of the rest, so many are covered that all views have their share.
+        covered = self.plan.options.paste * config.covered * count / max(count - 2, 1)
+        start = int(frame.view.photo.digest[-4:], 16) / 16**4
+        for index in range(len(views), count):
+            is_paired = frame.object_box is not None and (start + index * 0.414) % 1 < config.paired
+            paired = np.array(frame.object_box) if is_paired else None
+            view = augmentation.varied(config, frame.view, boxes, chances, index, mirror, turn, paired)
+            views.append(augmentation.covering(config, view, boxes) if (index - 2) * 0.618 % 1 < covered else view)
+        return views
+
+    @functools.cached_property
+    def _totals(self) -> collections.Counter[str]:
+        return folds.count_labels(self.plan.training)[0]
 
     def _plain(self, frame: Frame, *, mirror: bool = False, turns: int = 0) -> Variation:
         return augmentation.plain(self.method, frame.view, layout.tight(frame.labels), mirror=mirror, turns=turns)

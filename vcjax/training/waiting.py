@@ -23,23 +23,16 @@ def seconds(views: VariedViews, start: Expert | None, unlabelled: int) -> float:
     extractor.compute(view)
     cell = (time.perf_counter() - began) * CELL**2 / math.prod(view.size)
     weights = sum(leaf.size for leaf in jax.tree.leaves(extractor.backbone.params))
-    usual = (
-        cell * _SMALL_BACKBONE / max(weights, _SMALL_BACKBONE) * (1 if extractor.backbone.precision == "float32" else 2)
-    )
+    usual = cell * min(_SMALL_BACKBONE / weights, 1) * (1 if extractor.backbone.precision == "float32" else 2)
 
-    missing = sum(
-        min(math.prod(own.size) / CELL**2, config.view_cells) for own in views.plain if not extractor.has(own)
-    )
-    tried = len(plan.held_out or plan.folds.of) * (plan.framing.size / CELL) ** 2
-    tried = min(tried, 3 * (plan.most_tried or math.inf) * (plan.framing.size / CELL) ** 2)
-    heads, steps = head_fitting.schedule(
-        config, views.count * len(views.plain), len({*plan.folds.of.values()}), start and start.params
-    )
-    fitted = heads * steps * config.batch * min(config.window**2, math.prod(view.size) / CELL**2)
-    pool = min(unlabelled * math.prod(view.size) / CELL**2, guessing.MOST_CELLS)  # Each is seen about four times.
-    return cell * (missing * views.count + tried + 4 * pool) + usual * (_STEP * fitted + _CONCEPTS_AND_COMPILING) * (
-        1 + bool(pool)
-    )
+    cells, of_photo = math.prod(view.size) / CELL**2, (plan.framing.size / CELL) ** 2
+    missing = views.count * min(cells, config.view_cells) * sum(not extractor.has(own) for own in views.plain)
+    tried = min(len(plan.held_out or plan.folds.of), 3 * (plan.most_tried or math.inf)) * of_photo
+    pool = 4 * min(unlabelled * cells, guessing.MOST_CELLS)  # Each is seen about four times.
+    folds, params = len({*plan.folds.of.values()}), start.params if start else None
+    windows = config.batch * math.prod(head_fitting.schedule(config, views.count * len(views.plain), folds, params))
+    fit = _STEP * windows * min(config.window**2, cells) + _CONCEPTS_AND_COMPILING
+    return cell * (missing + tried + pool) + usual * fit * (2 if pool else 1)
 
 
 def describe(seconds: float) -> str:

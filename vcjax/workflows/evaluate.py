@@ -1,5 +1,6 @@
 """`vcjax evaluate`."""
 
+import dataclasses
 import uuid
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ from vcjax.store import files
 from vcjax.store.workdir import Workdir
 from vcjax.workflows.inputs import PathLike, announce_device, read_data
 from vcjax.workflows.opening import open_detector
+from vcjax.writers import coco_scores
 
 
 def evaluate(data: PathLike, workdir: PathLike, config: Overrides = None) -> Evaluation:
@@ -54,6 +56,7 @@ def _evaluate(data: PathLike, home: Workdir, config: Overrides, *, has_report: b
     found = _detect_and_explain(detector, examples) if has_report else photos.detect(detector, examples)
     rankings = evaluation.rank(examples, found, [*detector.parts, *unknown])
     scores = evaluation.summarise(examples, found, rankings, detector.threshold)
+    scores = dataclasses.replace(scores, coco=coco_scores.average_precisions(examples, found, detector.parts))
     if not has_report:
         return scores
     section = page.Section(f"Evaluation on {dataset.source}")

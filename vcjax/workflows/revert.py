@@ -60,7 +60,7 @@ def _comparison(old: Path, held_out: Sequence[Example], found: Sequence[Sequence
     before = _mean_precision(examples, photos.detect(detector, examples), parts)
     return (
         f"On {len(examples)} photos that neither trained on, the previous model's parts have an mAP of {before:.1f} "
-        f"by that model, and {new:.1f} by this one."
+        f"by that model, and {new:.1f} by this one, which {'beats' if new > (before or 0) else 'does not beat'} it."
     )
 
 
