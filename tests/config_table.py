@@ -14,7 +14,8 @@ def current_page():
     for name, values in config.to_dict().items():
         if isinstance(values, dict):
             section = config.extra[name] if name in config.extra else getattr(config, name)
-            rows += [row(f"{name}.{field}", value, meanings(section)[field]) for field, value in values.items()]
+            shown = values.keys() & meanings(section) if name == "learned_votes" else values  # Its source has the rest.
+            rows += [row(f"{name}.{key}", own, meanings(section)[key]) for key, own in values.items() if key in shown]
         else:
             rows.append(row(name, values, meanings(config)[name]))
     head, mark, _ = PAGE.read_text("utf-8").partition("-->\n")

@@ -12,7 +12,7 @@ from vcjax.config.resolving import resolve
 RECORD = Path(__file__).with_suffix(".txt")
 PACKAGES = (
     "annotate aog backbones cluster concepts concepts.neurons data data.vehicles estimators experiments geometry "
-    "methods metrics report.concepts voting"
+    "learned_votes methods metrics report.concepts voting"
 )
 
 

@@ -1,6 +1,6 @@
 """What the README, the docs, the notebooks and the experiments show does run.
 
-The hub's DINOv2 is swapped for a tiny one, and training for a short one, so that all this takes minutes at most.
+The hub's DINOv2 is swapped for a tiny one, benchmarks for drawings, and training for a short one.
 """
 
 import ast
@@ -22,8 +22,8 @@ from vcjax import cli
 from vcjax.backbones import hub
 from vcjax.cli import flags
 from vcjax.config.resolving import resolve
-from vcjax.features import batching
-from vcjax.methods import learned_votes
+from vcjax.data import benchmarks
+from vcjax.methods import head_fitting
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -47,10 +47,8 @@ def commands(text):
 def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch):
     """A working folder with the names that the manual uses."""
     monkeypatch.setattr(hub, "fetch", lambda repository, filename, revision: tiny_weights / filename)
-    monkeypatch.setattr(learned_votes, "_FEWEST_STEPS", 80)
-    monkeypatch.setattr(learned_votes, "_MOST_STEPS", 80)
-    monkeypatch.setattr(learned_votes, "_BRIEF_STEPS", 30)
-    monkeypatch.setattr(batching, "_padded", lambda pixels: 224 if pixels <= 224 else -(-pixels // 512) * 512)
+    monkeypatch.setattr(head_fitting, "schedule", lambda config, views, folds, start: (folds or 1, 80 // (folds or 1)))
+    monkeypatch.setattr(benchmarks, "locate", lambda name, split="": vehicles_data)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(vehicles_data, "labelled")
     shutil.copytree(vehicles_data / "images", "new_photos")

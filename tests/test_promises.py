@@ -29,7 +29,7 @@ def test_the_public_surface_is_the_recorded_one():
 
 def test_the_pure_packages_load_nothing_heavy():
     script = (
-        "import sys; from vcjax import aog, cluster, concepts, geometry, metrics, voting;"
+        "import sys; from vcjax import aog, cluster, concepts, geometry, learned_votes, metrics, voting;"
         "print({'orbax', 'tensorflow_datasets', 'sklearn', 'matplotlib', 'ml_collections'} & sys.modules.keys())"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

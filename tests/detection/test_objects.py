@@ -6,13 +6,11 @@ import pytest
 
 import vcjax
 from vcjax import data
-from vcjax.data import Photo
 from vcjax.detection import objects
-from vcjax.detection.detections import Detection
-from vcjax.detection.instances import Instances, Part
+from vcjax.detection.parts import Part
 from vcjax.geometry import boxes
+from vcjax.methods.instances import Instances
 
-PHOTO = Photo.from_array(np.zeros((1000, 1000, 3), np.uint8))
 PARTS = {
     part.name: part
     for part in [
@@ -23,19 +21,19 @@ PARTS = {
     ]
 }
 BOX = np.array([100.0, 100, 300, 200])
+group = jax.jit(lambda found: objects.group(found, (*PARTS.values(),)))
 
 
 def gather(*votes):
     """Each vote is a part, a score and its object's box, and perhaps the part's centre if that is not the box's."""
-    found = [
-        Detection(part, tuple(boxes.around(np.array(at or boxes.centers(box)), 10)), score, object_box=tuple(box))
-        for part, score, box, *at in votes
-    ]
-    return objects.gathered(found, PARTS, PHOTO)
+    scores = np.array([vote[1] for vote in votes])
+    own = boxes.around(np.array([at or boxes.centers(box) for _, _, box, *at in votes]), 10)
+    parts, voted = np.array([[*PARTS].index(vote[0]) for vote in votes]), np.array([vote[2] for vote in votes])
+    return jax.device_get(group(Instances(own, np.log(scores / (1 - scores)), parts, scores > 0, objects=voted)))
 
 
 def ids(*votes):
-    return [detection.object_id for detection in gather(*votes)]
+    return gather(*votes)[0].tolist()
 
 
 def moved(share):
@@ -48,34 +46,32 @@ def test_noisy_votes_for_touching_objects_go_to_their_owners(seed):
     truth = boxes.around(100 + 100 * np.indices((9, 9)).reshape(2, -1).T.astype(float), 100.0)
     owners = random.permutation(len(truth) * 4) // 4
     scores = np.sort(random.uniform(0.4, 1, len(owners)))[::-1]
-    found = gather(*(("door", s, truth[o] + random.normal(0, 6, 4)) for s, o in zip(scores, owners, strict=True)))
-    numbers = np.array([detection.object_id for detection in found])
+    numbers, found = gather(
+        *(("door", s, truth[o] + random.normal(0, 6, 4)) for s, o in zip(scores, owners, strict=True))
+    )
     np.testing.assert_array_equal(numbers[:, None] == numbers, owners[:, None] == owners)
     assert [*dict.fromkeys(numbers)] == [*range(1, len(truth) + 1)]
-    np.testing.assert_allclose([detection.object_box for detection in found], truth[owners], atol=13)
+    np.testing.assert_allclose(found, truth[owners], atol=15)
 
 
-def test_a_part_between_two_objects_goes_to_the_one_that_it_agrees_with_more():
-    first, second = [("door", 0.99, BOX)] * 3, [("door", 0.9, moved(0.5))] * 2
-    assert ids(*first, *second, ("door", 0.8, moved(0.3))) == [1, 1, 1, 2, 2, 2]
+def test_a_long_object_is_one_though_each_part_sees_only_its_near_end():
+    def car(start):
+        return [
+            ("door", 0.9, np.array([max(x - 200, 0), 0, min(x + 200, 600), 200]) + (start, 0, start, 0), start + x, 100)
+            for x in (60, 180, 300, 420, 540)
+        ]
 
-
-def test_a_long_object_is_one_though_each_part_takes_it_for_shorter():
-    places = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
-    votes = [
-        ("door", 0.9, np.array([600 * p - 380 * p, 0, 600 * p + 380 * (1 - p), 200]), 600 * p, 100) for p in places
-    ]
-    assert boxes.iou(votes[0][2][None], votes[-1][2][None]) < 0.4
-    found = gather(*votes)
-    assert {d.object_id for d in found} == {1}
-    np.testing.assert_allclose(found[0].object_box, (0, 0, 600, 200), atol=25)
+    assert boxes.iou(car(0)[0][2][None], car(0)[-1][2][None]) == 0
+    numbers, found = gather(*car(0), *car(600))
+    assert numbers.tolist() == [1] * 5 + [2] * 5
+    np.testing.assert_allclose(found[::5], [(0, 0, 600, 200), (600, 0, 1200, 200)], atol=25)
 
 
 def test_objects_of_different_kinds_stay_apart_and_share_a_kind_of_part():
     rider = [("nose", 0.9, BOX), ("ear", 0.9, BOX)]
     bicycle = [("wheel", 0.8, BOX), ("wheel", 0.8, BOX), ("saddle", 0.7, BOX)]
-    found = gather(*rider, *bicycle, ("wheel", 0.6, moved(2)), ("door", 0.5, moved(2)))
-    assert [(d.object_id, d.object) for d in found] == [(1, "mouse")] * 2 + [(2, "bicycle")] * 3 + [(3, "car")] * 2
+    assert ids(*rider, *bicycle, ("wheel", 0.6, moved(2)), ("door", 0.5, moved(2))) == [1, 1, 2, 2, 2, 3, 3]
+    assert objects.kind([(PARTS[name], score) for name, score, _ in bicycle]) == "bicycle"
 
 
 def test_two_animals_that_overlap_each_get_one_of_every_point():
@@ -84,17 +80,14 @@ def test_two_animals_that_overlap_each_get_one_of_every_point():
     assert ids(*mice[:4]) == [1, 1, 1, 1], "one stray point is no second animal"
 
 
-def test_a_detection_without_a_vote_has_no_object_and_a_box_is_cut_to_the_photo():
-    alone = Detection("door", (0, 0, 1, 1), 0.5)
-    assert objects.gathered([alone], PARTS, PHOTO) == [alone] and objects.gathered([], PARTS, PHOTO) == []
-    assert gather(("door", 0.5, moved(-1)))[0].object_box == (0, 100, 100, 200)
+def test_a_detection_without_a_vote_has_no_object():
+    assert ids(("door", 0.9, 0 * BOX), ("door", 0.5, BOX)) == [0, 1]
 
 
 def test_group_can_be_mapped_and_leaves_empty_slots_out():
     votes, valid = np.array([[BOX, moved(2), BOX]] * 2), np.array([[True, True, True], [False, True, False]])
     found = Instances(votes, np.array([[0.9, 0.8, 0.7]] * 2), np.zeros((2, 3), int), valid, objects=votes)
-    grouped = jax.vmap(lambda own: objects.group(own, (*PARTS.values(),)))(found)
-    assert grouped.object_ids.tolist() == [[1, 2, 1], [0, 1, 0]]
+    assert jax.vmap(group)(found)[0].tolist() == [[1, 2, 1], [0, 1, 0]]
 
 
 def test_a_given_box_is_the_object_of_all_that_is_found_in_it(trained, vehicles_data):

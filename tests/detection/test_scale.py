@@ -1,66 +1,87 @@
-"""The scale search, with a made-up method that knows where the objects are."""
+"""The glance and the second look, with a made-up head that knows where the objects are but only at its own size."""
+
+import types
 
 import numpy as np
 import pytest
 
-from vcjax.data import Photo
+from vcjax.data import Example, Photo
 from vcjax.detection import scale
-from vcjax.detection.gaze import Gaze
-from vcjax.detection.instances import Instances
-from vcjax.features.sight import Sight
-from vcjax.geometry import boxes
+from vcjax.detection.detector import Detector
+from vcjax.detection.framing import Framing
+from vcjax.detection.parts import Part
+from vcjax.geometry import Lattice, boxes
+from vcjax.learned_votes.glance import Glance
+from vcjax.methods.instances import Instances
+from vcjax.methods.learned_votes import LearnedVotes
 
-PHOTO = Photo.from_array(np.zeros((400, 600, 3), np.uint8))
-PLACES = np.array([[0.1, 0.2], [0.9, 0.2], [0.2, 0.9], [0.8, 0.8]])
-
-
-def search(objects, *, hidden=0.0, misjudged=1.0, votes=True, looks=None, shape="side"):
-    """Each object has four parts, which take it for `misjudged` times its size. They score best at a side of 352."""
-
-    def peaks(view):
-        if looks is not None and view.crop == (0, 0, 600, 400):
-            looks.append(view.size[0])
-        seen = view.from_photo(np.reshape(objects, (-1, 4))).repeat(len(PLACES), axis=0)
-        places = np.tile(PLACES, (len(objects), 1))
-        centers, sizes = seen[:, :2] + places * boxes.sizes(seen), misjudged * boxes.sizes(seen)
-        voted = np.concatenate([centers - places * sizes, centers + (1 - places) * sizes], axis=1)
-        ones, score = np.ones(len(seen)), 0.9 if view.size[0] == 352 else 0.6
-        parts, voted = np.arange(len(seen)) % len(PLACES), view.to_photo(voted) if votes else None
-        found = Instances(view.to_photo(boxes.around(centers, 20)), score * ones, parts, ones > 0, hidden * ones, voted)
-        return found[np.all((centers >= 0) & (centers <= view.size[::-1]), axis=1)]
-
-    gaze = Gaze(Sight("any"), 224, cropped=True, shape=shape, search=(224, 352, 560))
-    return scale.search(lambda views: [*map(peaks, views)], [PHOTO], gaze)[0]
+PHOTO, LATTICE, USUAL = Photo("", 1200, 900, bytes), Lattice(16, 100), 300
+PLACES = np.array([[0.2, 0.2], [0.8, 0.2], [0.5, 0.5], [0.2, 0.8], [0.8, 0.8]])
+NEAR, FAR, OTHER = [200, 150, 1000, 750], [100, 100, 340, 280], [700, 500, 1000, 720]
 
 
-@pytest.mark.parametrize("misjudged", [0.7, 1.0, 1.4])
-def test_objects_of_different_sizes_are_each_cropped_even_if_their_size_is_misjudged(misjudged):
-    objects = np.array([[20.0, 30, 120, 110], [250, 100, 580, 380]])
-    views = search(objects, misjudged=misjudged)
-    overlaps = boxes.iou(objects, np.array([view.crop for view in views]))
-    assert len(views) == 2 and overlaps.max(axis=1).min() > 0.85
-    assert [min(view.size) for view in views] == [224, 224]
+def look_at(view, objects, glances):
+    seen = view.from_photo(np.reshape(objects, (-1, 4)))
+    octaves = np.log2(np.sqrt(boxes.area(seen)) / USUAL)
+    on = np.all(
+        abs(LATTICE.centers(*LATTICE.shape(*view.size))[:, :, None] - boxes.centers(seen)) < boxes.sizes(seen) / 2, -1
+    )
+    glance = Glance(0.2 + on.any(-1), on @ octaves, np.array([-0.35, 0.35])) if glances else None
+    owners = np.repeat(np.reshape(objects, (-1, 4)), len(PLACES), axis=0).astype(float)
+    centers = owners[:, :2] + np.tile(PLACES, (len(objects), 1)) * boxes.sizes(owners)
+    scores, parts = np.repeat(3 - 4 * abs(octaves), len(PLACES)), np.arange(len(owners)) % len(PLACES)
+    own = boxes.around(centers, boxes.sizes(owners) / 10)
+    found = Instances(own, scores, parts, scores < 9, np.zeros(len(owners)), owners)
+    shown = np.all((centers > view.crop[:2]) & (centers < view.crop[2:]), axis=1)
+    return scale.Look(0, view, found[shown], glance, types.SimpleNamespace(lattice=LATTICE), 0)
 
 
-def test_no_peaks_or_only_inferred_ones_make_no_object():
-    assert search([]) == []
-    assert search([[20.0, 30, 120, 110]], hidden=0.8) == []
-    assert len(search([[20.0, 30, 120, 110]], hidden=0.3)) == 1
+def run(objects, *, glances=True, **framing):
+    """The views that were taken, and the looks that were kept."""
+    framing = Framing(**{"size": 450, "measure": "area", "crops": False, "object_size": USUAL} | framing)
+    parts = tuple(Part(str(number), number) for number in range(len(PLACES)))
+    expert = types.SimpleNamespace(framing=framing, parts=parts, method=LearnedVotes())
+    plan, views = scale.looks(Detector((expert,)), 0, Example(0, PHOTO)), []
+    try:
+        wanted = next(plan)
+        while True:
+            views += wanted
+            wanted = plan.send([look_at(view, objects, glances) for view in wanted])
+    except StopIteration as end:
+        return views, end.value
 
 
-def test_a_method_that_votes_for_no_object_gets_the_scale_of_its_best_peaks():
-    (view,) = search([[20.0, 30, 120, 110]], votes=False)
-    assert view.crop == (0, 0, 600, 400) and view.size[0] == 352
+@pytest.mark.parametrize("objects", [[NEAR], []], ids=["usual size", "nothing"])
+def test_most_photos_pay_for_one_pass(objects):
+    views, (look,) = run(objects)
+    assert views == [look.view] and len(look.found.scores) == len(PLACES) * len(objects)
 
 
-def test_the_finer_levels_are_spared_only_once_several_objects_fill_the_photo():
-    left, right = [0.0, 0, 280, 400], [280.0, 0, 600, 400]
-    for objects, expected in [([left, right], 1), ([left, [400, 0, 600, 150]], 3), ([[0.0, 0, 600, 400]], 3)]:
-        looks = []
-        views = search(objects, looks=looks)
-        assert len({*looks} & {224, 352, 560}) == expected
-        assert boxes.iou(np.array(objects), np.array([view.crop for view in views])).max(axis=1).min() > 0.95
+def test_each_far_object_gets_a_look_of_the_models_own_size_and_the_glance_is_dropped():
+    views, looks = run([FAR, OTHER])
+    np.testing.assert_allclose(sorted(look.object.box for look in looks), [FAR, OTHER], atol=1)
+    assert all(len(look.found.scores) == len(PLACES) and look.found.scores.min() > 2 for look in looks)
+    assert len(views) <= 5 and all(700 < np.prod(view.size) / 16**2 < 800 for view in views)
 
 
-def test_a_scene_model_searches_both_ways_from_its_own_resolution():
-    assert [view.size[0] for view in search([], shape="scene")] == [144, 224, 352]
+def test_an_object_that_is_much_larger_than_usual_is_seen_again_smaller():
+    views, (look,) = run([[0, 0, 1200, 900]], size=900)
+    assert views[-1].size[0] < views[0].size[0] / 2 and look.found.scores.min() > 2
+
+
+def test_a_near_object_stays_beside_a_far_one():
+    _, (first, closer) = run([[450, 250, 1190, 890], FAR])
+    assert boxes.centers(first.found.boxes)[:, 0].min() > 450 and len(first.found.scores) == len(PLACES)
+    np.testing.assert_allclose(closer.object.box, FAR, atol=1)
+
+
+def test_a_search_crops_to_each_object_and_keeps_nothing_else():
+    cropping = {"size": 260, "measure": "short", "crops": True, "object_size": 260, "search": (224, 352, 900)}
+    _, looks = run([FAR, OTHER], **cropping)
+    np.testing.assert_allclose(sorted(look.view.crop for look in looks), [FAR, OTHER], atol=1)
+    assert run([], **cropping)[1] == []
+
+
+def test_a_method_without_a_glance_gets_the_scale_of_its_best_peaks():
+    _, (look,) = run([NEAR], glances=False, size=224, measure="short", crops=True, search=(224, 352, 560))
+    assert look.view.crop == (0, 0, 1200, 900) and look.view.size[0] == 352

@@ -68,20 +68,20 @@ def test_the_cache_drops_what_was_used_longest_ago_and_nothing_else(tmp_path):
     assert [path.name for path in tmp_path.rglob("*.npz")] == ["mine.npz"]
 
 
-def test_many_widths_share_few_shapes():
+def test_many_widths_share_few_shapes(extractor):
     views = [View.of(Photo.from_array(np.zeros((224, width), np.uint8))) for width in range(224, 690, 7)]
-    buckets = batching.buckets(views)
-    assert len({bucket.size for bucket in buckets}) <= 8
+    buckets = batching.buckets(views, extractor.backbone)
+    assert len({bucket.size for bucket in buckets}) <= 3
     assert sorted(index for bucket in buckets for index in bucket.indices) == list(range(len(views)))
 
 
 @pytest.mark.parametrize("devices", [1, 4, 8])
-def test_batches_for_accelerators_are_mostly_full(monkeypatch, devices):
+def test_batches_for_accelerators_are_mostly_full(extractor, monkeypatch, devices):
     monkeypatch.setattr(batching.jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(batching.jax, "local_device_count", lambda: devices)
     widths = np.random.default_rng(0).normal(360, 90, 100).clip(200).astype(int)  # As cars have.
     views = [View.of(Photo.from_array(np.zeros((224, width), np.uint8))) for width in widths]
-    buckets = batching.buckets(views)
+    buckets = batching.buckets(views, extractor.backbone)
     assert sorted(index for bucket in buckets for index in bucket.indices) == list(range(100))
     assert all(bucket.length % devices == 0 and bucket.length >= 4 for bucket in buckets)
     assert 100 / sum(bucket.length for bucket in buckets) >= 0.8

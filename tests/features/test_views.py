@@ -5,7 +5,6 @@ from vcjax.data import Example, Label, Photo
 from vcjax.features import framing
 from vcjax.features.views import MAX_CELLS, View
 from vcjax.geometry import boxes
-from vcjax.training.sides import mirrored_names
 
 
 def blank(height, width):
@@ -43,16 +42,3 @@ def test_a_sliver_of_an_object_does_not_become_a_huge_view():
 def test_the_resolution_rises_for_small_parts(part, resolution):
     example = Example(1, blank(600, 800), (Label("a", (0, 0, part, part)),))
     assert framing.choose_resolution([example]) == resolution
-
-
-@pytest.mark.parametrize(
-    ("names", "twins"),
-    [
-        (["frontLeftDoor", "frontRightDoor"], ["frontRightDoor", "frontLeftDoor"]),
-        (["LEFT EYE", "RIGHT EYE", "upright"], ["RIGHT EYE", "LEFT EYE", "upright"]),
-        (["wheel_L", "wheel_R", "lear", "rear"], ["wheel_R", "wheel_L", "rear", "lear"]),
-        (["left_door", "roof", "light"], [None, "roof", "light"]),
-    ],
-)
-def test_left_and_right_change_places_in_a_mirror(names, twins):
-    assert list(mirrored_names(names).values()) == twins

@@ -13,8 +13,7 @@ from PIL import Image
 import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from vcjax.data import vehicles
-from vcjax.detection import storage
-from vcjax.store import model_file
+from vcjax.store import migrations, model_file
 
 HERE = Path(__file__).parent
 PHOTO, WEIGHTS = HERE / "vehicle.jpg", HERE / "weights"
@@ -93,7 +92,7 @@ def main(scratch):
     for name in ("concepts", *_TRAINED, *_ASKED):
         learn(name, data, scratch / name, config | {"data.parts": "wheel,front_window"})
         version = json.loads((scratch / name / "manifest.json").read_text())["vcjax_format"]
-        kept = HERE / f"format-{max(version, storage.FORMAT_VERSION)}" / name
+        kept = HERE / f"format-{max(version, migrations.MODEL_FORMAT)}" / name
         if not kept.exists():
             shutil.copytree(scratch / name, kept, ignore=shutil.ignore_patterns(".vcjax-*", "report.html"))
             drop_pictures(kept)

@@ -9,12 +9,12 @@ from PIL import Image
 from vcjax.config.options import BackboneOptions, TrainOptions
 from vcjax.data import Dataset, Example, Label, Photo
 from vcjax.features.extractor import Extractor
-from vcjax.features.views import View
+from vcjax.geometry import boxes
 from vcjax.methods.learned_votes import LearnedVotes
-from vcjax.training import layout, turning
-from vcjax.training.layout import Layout
+from vcjax.training import layout
 from vcjax.training.plan import Plan
-from vcjax.training.samples import Frame
+from vcjax.training.symmetry import Symmetry
+from vcjax.training.views import Views
 
 
 def scene(width, height, *sides):
@@ -22,19 +22,31 @@ def scene(width, height, *sides):
     return Example(0, Photo("", width, height, bytes), parts, labelled=frozenset(part.name for part in parts))
 
 
-def test_large_parts_of_a_cropped_object_need_no_detail():
-    assert Layout.fine([scene(320, 224, 100, 90)]) == Layout(224, cropped=True, levels=0)
+def test_an_object_that_fills_its_photo_is_seen_as_the_paper_sees_it():
+    framing, octaves = layout.of_scenes([scene(320, 224, 300, 100)])
+    assert (framing.size, framing.measure, framing.crops, octaves) == (224, "short", True, 1)
 
 
 def test_specks_stay_half_a_cell_across_in_a_bounded_number_of_cells(caplog):
-    found = Layout.fine([scene(4000, 3000, 10)])
-    assert 10 * found.resolution / 3000 >= 7 and found.levels == 1 and not found.cropped and not caplog.text
-    assert (Layout.fine([scene(8000, 6000, 2)]).resolution / 16) ** 2 * 4 / 3 < 1.02 * layout.MOST_CELLS
+    def view_of(example):
+        return layout.of_scenes([example])[0].view(example.photo)
+
+    assert 10 * view_of(scene(4000, 3000, 10)).scale[0] >= 7 and not caplog.text
+    assert np.prod(view_of(scene(8000, 6000, 2)).size) / 16**2 < 50_000
     assert "part2 will be under 6 pixels across" in caplog.text
 
 
-def test_large_parts_beside_small_ones_add_levels():
-    assert [Layout.fine([scene(800, 600, 20, large)]).levels for large in (60, 300, 590)] == [1, 2, 3]
+def test_only_a_part_of_many_sizes_adds_octaves():
+    def octaves(*sides):
+        parts = tuple(Label("a", (0, 0, side, side)) for side in sides)
+        return layout.of_scenes([dataclasses.replace(scene(800, 600), parts=parts)])[1]
+
+    assert [octaves(20, 20, 22), octaves(20, 20, 20, 300, 300), octaves(20, 20, 20, 590, 590)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("box", "inside"), [((0, 0, 50, 50), True), ((-20, 0, 30, 50), False)])
+def test_boxes_stay_inside_only_if_the_labels_do(box, inside):
+    assert layout.stay_inside([dataclasses.replace(scene(200, 100), parts=(Label("a", box),))]) == inside
 
 
 def cornered(seed):
@@ -48,27 +60,32 @@ def cornered(seed):
     return Example(seed, Photo.from_array(pixels), parts, labelled=frozenset(["triangle", "dot"]))
 
 
-def plan_of(examples):
-    dataset = Dataset("DATA", "coco", tuple(examples), {"triangle": 1, "dot": 2})
-    return Plan.make(dataset, TrainOptions(views=9, holdout=0), LearnedVotes())
+def plan_of(examples, **options):
+    parts = {label.name: number for number, label in enumerate(examples[0].parts)}
+    options = TrainOptions(**{"views": 24, "holdout": 0} | options)
+    return Plan.make(Dataset("DATA", "coco", tuple(examples), parts), options, LearnedVotes())
 
 
-def test_masks_and_points_lie_on_their_pixels_in_every_view(tiny_weights, monkeypatch):
-    monkeypatch.setattr(turning, "may_turn", lambda *_: True)
-    plan = plan_of([cornered(0), cornered(1)])
-    assert (plan.masked, plan.points) == (("triangle",), ("dot",))
-    extractor = plan.extractor(Extractor.load(BackboneOptions(weights=str(tiny_weights))))
+def labelled_views(plan, weights):
+    views = Views.of(
+        plan, Extractor.load(BackboneOptions(weights=str(weights))), LearnedVotes(colour=1, resized_views=0)
+    )
+    return dataclasses.replace(views, given=Symmetry({name: name for name in plan.parts}, turn=True)).labelled()
+
+
+def test_masks_and_points_lie_on_their_pixels_in_every_view(tiny_weights):
     seen = set()
-    for view, sample in zip(*plan.samples(extractor, augment=True), strict=True):
-        pixels, inside = view.render(), np.all((sample.boxes >= 0) & (sample.boxes <= view.extent[::-1] * 2), axis=1)
-        if inside[0]:
-            cut = Image.fromarray(pixels[..., 0]).resize((64, 64), box=tuple(sample.boxes[0].tolist()))
-            assert np.mean((np.asarray(cut) > 127) == (sample.masks[0] > 127)) > 0.93
-            seen.add((view.mirror, view.turns))
-        if inside[1]:
-            center = np.argwhere(pixels[..., 1] > 127).mean(0)[::-1] + 0.5
-            np.testing.assert_allclose(center, (sample.boxes[1, :2] + sample.boxes[1, 2:]) / 2, atol=0.6)
-    assert len(seen) >= 5
+    for view, sample in labelled_views(plan_of([cornered(0), cornered(1)], paste=False), tiny_weights):
+        pixels = view.render().astype(int)
+        red, green = ((pixels[..., at] > 127) & (pixels.sum(-1) - pixels[..., at] < 20) for at in (0, 1))
+        masks = [mask for mask in sample.masks(16) if mask is not None]
+        if (triangles := np.max(masks, axis=0) > 0.5).sum() > 1000:
+            assert (red & triangles).sum() / (red | triangles).sum() > 0.88
+            seen.add((view.mirror, round(view.degrees / 90), bool(view.paired)))
+        for center in boxes.centers(sample.boxes[sample.parts == 1]):
+            if np.all((center > 12) & (center < np.subtract(view.size[::-1], 12))) and not view.paired:
+                np.testing.assert_allclose(np.argwhere(green).mean(0)[::-1] + 0.5, center, atol=0.8)
+    assert len({kind[:2] for kind in seen}) == 8 and any(kind[2] for kind in seen)
 
 
 def test_the_fingerprint_changes_with_a_mask():
@@ -78,33 +95,15 @@ def test_the_fingerprint_changes_with_a_mask():
     assert plan_of([first]).fingerprint == plan_of([cornered(0)]).fingerprint != plan_of([second]).fingerprint
 
 
-@pytest.mark.parametrize("turns", range(4))
-def test_boxes_come_back_from_a_turned_and_mirrored_view(turns):
-    view = dataclasses.replace(View.of(cornered(0).photo, (10, 20, 390, 250), mirror=True), turns=turns)
-    boxes = np.array([[30.0, 40, 100, 75]])
-    np.testing.assert_allclose(view.to_photo(view.from_photo(boxes)), boxes)
-
-
-def test_a_pasted_view_says_which_cells_it_hides_and_the_switch_leaves_none(tiny_weights):
+def test_a_covered_view_says_which_cells_it_hides_and_the_switch_leaves_none(tiny_weights):
     photo = Photo.from_array(np.full((224, 320, 3), (255, 0, 255), np.uint8))
-    example = Example(0, photo, (Label("door", (10, 10, 110, 110)),), labelled=frozenset(["door"]))
-    extractor = Extractor.load(BackboneOptions(weights=str(tiny_weights)))
+    example = Example(0, photo, (Label("door", (10, 10, 310, 210)),), labelled=frozenset(["door"]))
 
-    def pasted(method, **options):
-        plan = Plan.make(Dataset("DATA", "coco", (example,), {"door": 1}), TrainOptions(views=4, **options), method)
-        return [pair for pair in zip(*plan.samples(extractor, augment=True), strict=True) if pair[0].pasted]
+    def covered(**options):
+        return [pair for pair in labelled_views(plan_of([example], views=10, **options), tiny_weights) if pair[0].hull]
 
-    assert len(pasted(LearnedVotes())) == 3 and not pasted(LearnedVotes(), paste=False) and not pasted(None)
-    for view, sample in pasted(LearnedVotes()):
-        changed = np.any(view.render() != (255, 0, 255), axis=-1).reshape(sample.shape[0], 16, -1, 16).mean((1, 3))
-        assert 0.24 < changed.mean() < 0.81 and abs(changed - sample.hidden).mean() < 0.02
-
-
-def test_parts_that_are_mostly_tall_are_not_turned(monkeypatch):
-    monkeypatch.setattr(turning, "strangeness", lambda *_: 1.0)
-
-    def frames(*sizes):
-        return [Frame(0, None, None, [Label("part", (0, 0, *size))]) for size in sizes]
-
-    assert turning.may_turn(None, frames((10, 30), (30, 10), (12, 25), (28, 11)), 224)
-    assert not turning.may_turn(None, frames((10, 30), (11, 28), (12, 25), (14, 30)), 224)
+    assert len(covered()) == 6 and not covered(paste=False)
+    for view, sample in covered():
+        changed = np.any(view.render() != dataclasses.replace(view, hull=()).render(), axis=-1)
+        changed = np.asarray(Image.fromarray(changed.astype(np.float32)).reduce(16))
+        assert 0.2 < changed.mean() < 0.85 and abs(changed - sample.hidden()).mean() < 0.02

@@ -7,7 +7,9 @@ from vcjax import InputError
 from vcjax.config.options import BackboneOptions, TrainOptions
 from vcjax.data import Dataset, Example, Label, Photo
 from vcjax.features.extractor import Extractor
+from vcjax.methods.learned_votes import LearnedVotes
 from vcjax.training.plan import Plan
+from vcjax.training.views import Views
 
 
 def example(shade, *names, labelled=None):
@@ -43,12 +45,13 @@ def test_a_part_without_examples_is_named():
         Plan.make(dataset([example(1, "a")], "a", "b"), TrainOptions())
 
 
-def test_a_mirrored_view_swaps_twins_and_knows_nothing_of_a_lone_side(tiny_weights):
-    parts = "left_door", "right_door", "left_lamp"
-    examples = [example(1, "left_door", "left_lamp", labelled=parts), example(2, "right_door")]
-    plan = Plan.make(dataset(examples, *parts), TrainOptions(views=2))
-    views, samples = plan.samples(Extractor.load(BackboneOptions(weights=str(tiny_weights))), augment=True)
-    plain, mirrored = (s for view, s in zip(views, samples, strict=True) if view.photo is examples[0].photo)
+def test_a_mirrored_view_swaps_the_files_twins_and_knows_nothing_of_a_lone_side(tiny_weights):
+    parts, twins = ("driver", "passenger", "lamp"), {"driver": "passenger", "passenger": "driver", "lamp": "other_lamp"}
+    examples = [example(1, "driver", "lamp", labelled=parts), example(2, "passenger")]
+    given = dataclasses.replace(dataset(examples, *parts), mirror_parts=twins)
+    plan = Plan.make(given, TrainOptions(views=2), LearnedVotes())
+    views = Views.of(plan, Extractor.load(BackboneOptions(weights=str(tiny_weights))), LearnedVotes()).labelled()
+    plain, mirrored = (sample for view, sample in views if view.photo is examples[0].photo)
     assert (plain.parts.tolist(), plain.labelled.tolist()) == ([0, 2], [True, True, True])
     assert (mirrored.parts.tolist(), mirrored.labelled.tolist()) == ([1], [True, True, False])
     assert mirrored.boxes[0, 0] > 16 * mirrored.shape[1] / 2
@@ -57,11 +60,12 @@ def test_a_mirrored_view_swaps_twins_and_knows_nothing_of_a_lone_side(tiny_weigh
 def test_a_part_knows_every_kind_of_its_object_and_whether_one_has_several():
     def vehicle(shade, kind, *names):
         own = example(shade, *names)
-        parts = tuple(dataclasses.replace(part, instance=0) for part in own.parts)
+        parts = tuple(dataclasses.replace(part, instance=0, point=part.name != "saddle") for part in own.parts)
         return dataclasses.replace(own, parts=parts, objects=(Label(kind, (0, 0, 320, 224), instance=0),))
 
     examples = [vehicle(shade, "car", "wheel", "wheel", "hood") for shade in range(8)]
     examples += [vehicle(8, "unicycle", "wheel", "saddle"), example(9, "sign")]
     plan = Plan.make(dataset(examples, "wheel", "hood", "saddle", "sign"), TrainOptions(holdout=0))
-    assert plan.kinds == {"wheel": ["car", "unicycle"], "hood": ["car"], "saddle": ["unicycle"], "sign": [""]}
-    assert plan.single_parts == {"hood"}
+    parts = plan.describe_parts(masks=True)
+    assert [part.kinds for part in parts] == [("car", "unicycle"), ("car",), ("unicycle",), ("",)]
+    assert [part.name for part in parts if part.single] == ["hood"]

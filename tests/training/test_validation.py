@@ -9,9 +9,12 @@ from PIL import Image
 
 import vcjax
 from vcjax import data
+from vcjax.config.options import TrainOptions
 from vcjax.data import Example, Label, Photo
 from vcjax.detection.detections import Detection
-from vcjax.training import duplicates, validation
+from vcjax.detection.framing import Framing
+from vcjax.training import folds, validation
+from vcjax.training.plan import Plan
 from vcjax.training.validation import Trial
 
 BOX = (10, 10, 50, 50)
@@ -36,34 +39,37 @@ def labelled(photos, names=lambda index: "a"):
 
 def test_shifted_mirrored_turned_and_darkened_copies_are_one_group():
     photos = [photo for seed in range(3) for photo in frames(seed)]
-    assert duplicates.groups(photos, 2) == ([[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]], False)
+    assert folds.groups(photos, 2) == ([[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]], False)
 
 
 def test_one_video_is_cut_into_pieces_but_never_between_exact_copies():
     photos = [Photo.of(scene(0)[:, shift:]) for shift in (0, 1, 2, 3, 4, 5, 0, 0)]
-    groups, is_one_scene = duplicates.groups(photos, 3)
+    groups, is_one_scene = folds.groups(photos, 3)
     assert is_one_scene and max(map(len, groups)) == 3 and [0, 6, 7] in groups
 
 
 def test_no_fold_learns_from_a_near_duplicate_of_what_it_is_tried_on(monkeypatch):
     examples = labelled([photo for seed in range(5) for photo in frames(seed)])
 
-    def detect(left_out, tried):
-        assert {example.id // 4 for example in tried}.isdisjoint(index // 4 for index in set(range(20)) - left_out)
+    plan = Plan({"a": 1}, examples, (), Framing(224), TrainOptions())
+
+    def detect(fold, tried, seen):
+        learned_from = {index // 4 for index, own in plan.folds.of.items() if own != fold}
+        assert {example.id // 4 for example in tried}.isdisjoint(learned_from)
         return [[Detection("a", BOX, example.id)] for example in tried]
 
     monkeypatch.setattr(validation, "_detect", detect)
-    trial = Trial.in_folds(lambda number, left_out: left_out, examples, 3)
+    trial = Trial.in_folds(range(3), plan, {})
     assert [own[0].score for own in trial.found] == list(range(20)) and "15 of the photos repeat" in trial.basis
-    few = Trial.in_folds(lambda number, left_out: left_out, examples, 3, most=2)
+    few = Trial.in_folds(range(3), dataclasses.replace(plan, framing=Framing(1500)), {})
     assert [own[0].score for own in few.found] == [example.id for example in few.examples]
     assert sorted(index for group in few.groups for index in group) == [*range(6)]
 
 
 def test_a_rare_part_is_spread_over_the_folds():
-    examples = labelled([None] * 12, lambda index: "ab" if index % 3 == 0 and index else "a")
-    folds = validation.deal([[index] for index in range(12)], examples, 3)
-    assert [(len(fold), len({3, 6, 9} & {*fold})) for fold in folds] == [(4, 1)] * 3
+    examples = labelled([Photo.of(scene(seed)) for seed in range(12)], lambda at: "ab" if at % 3 == 0 and at else "a")
+    of = folds.deal(examples, 3).of
+    assert np.bincount([*of.values()]).tolist() == [4] * 3 and {of[3], of[6], of[9]} == {0, 1, 2}
 
 
 def test_the_interval_is_that_of_a_binomial_share_and_counts_duplicates_once():

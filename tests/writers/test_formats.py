@@ -11,8 +11,8 @@ from pycocotools.cocoeval import COCOeval
 
 from vcjax import InputError, data
 from vcjax.detection.detections import Detection
-from vcjax.detection.parts import Part
 from vcjax.detection.masks import Mask
+from vcjax.detection.parts import Part
 from vcjax.writers import catalog, polygons, results
 from vcjax.writers.base import Found, Job
 

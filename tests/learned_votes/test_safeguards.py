@@ -1,6 +1,6 @@
 import numpy as np
 
-from vcjax.detection.paint import is_drawing, painted_share
+from vcjax.learned_votes.safeguards import is_drawing, painted_share
 
 
 def test_only_a_box_that_is_mostly_one_colour_counts_as_painted():

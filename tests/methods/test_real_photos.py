@@ -1,0 +1,60 @@
+"""The default method with the real DINOv2, on a few real photos."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+from sklearn.datasets import load_sample_images
+
+import vcjax
+from vcjax import data
+from vcjax.detection import evaluation
+
+PARTS = "wheel", "hood", "front_door", "front_glass"
+SHORT = {"train.views": 6, "train.holdout": 0, "concepts.count": 128, "learned_votes.steps": 300}
+
+
+def cars(shared, split, count):
+    dataset = data.load(shared / "data/mask-bench/cars" / split, parts=PARTS)
+    return dataclasses.replace(dataset, examples=dataset.examples[:count])
+
+
+@pytest.fixture(scope="module")
+def model(shared, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("cars")
+    vcjax.train(cars(shared, "train", 6), workdir, SHORT | {"train.resolution": 224, "backbone.precision": "float32"})
+    return vcjax.load(workdir)
+
+
+# Each floor is 10 under what this measured.
+@pytest.mark.parametrize(("split", "floor"), [("val", 0), ("val-l5", 0)])
+def test_parts_are_found_clear_and_covered(model, shared, split, floor):
+    examples = cars(shared, split, 10).examples
+    found = [*model.detect_all([example.photo.path for example in examples], min_score=0)]
+    scores = evaluation.summarise(examples, found, evaluation.rank(examples, found, PARTS), model.threshold)
+    print(split, evaluation.means(scores))
+    assert scores.mean_mask_iou > floor
+
+
+def test_the_detector_under_jit_agrees_with_detect(model, shared):
+    pixels = cars(shared, "val", 1).examples[0].photo.read()
+    found, expected = jax.jit(lambda detector, x: detector(x))(model.detector, pixels[None])[0], model.detect(pixels)
+    assert len(expected) >= 2 and [model.parts[at] for at in found.parts[: len(expected)]] == [d.part for d in expected]
+    np.testing.assert_allclose(found.boxes[: len(expected)], [d.box for d in expected], atol=0.5)
+    np.testing.assert_allclose(found.scores[: len(expected)], [d.score for d in expected], atol=0.01)
+    assert found.object_ids[: len(expected)].tolist() == [d.object_id for d in expected]
+
+
+def test_a_part_under_a_real_texture_is_never_called_visible(model, shared):
+    clear, covered = [], []
+    for example in cars(shared, "val", 4).examples:
+        pixels = example.photo.read().copy()
+        best = model.detect(pixels)[0]
+        x0, y0, x1, y1 = map(round, best.box)
+        pixels[y0:y1, x0:x1] = np.tile(load_sample_images().images[1][100:300, 200:400], (5, 5, 1))[
+            : y1 - y0, : x1 - x0
+        ]
+        again = [d for d in model.detect(pixels, min_score=0) if np.allclose(d.box, best.box, atol=(x1 - x0) / 3)]
+        clear, covered = [*clear, best.visibility], covered + [d.visibility for d in again if d.part == best.part]
+    assert clear.count("visible") >= 3 and covered and "visible" not in covered, (clear, covered)
