@@ -57,7 +57,7 @@ def test_noisy_votes_for_touching_objects_go_to_their_owners(seed):
 def test_a_long_object_is_one_though_each_part_sees_only_its_near_end():
     def car(start):
         return [
-            ("door", 0.9, np.array([max(x - 200, 0), 0, min(x + 200, 600), 200]) + (start, 0, start, 0), start + x, 100)
+            ("door", 0.9, np.array([start + max(x - 200, 0), 0, start + min(x + 200, 600), 200]), start + x, 100)
             for x in (60, 180, 300, 420, 540)
         ]
 

@@ -81,10 +81,10 @@ def test_each_part_follows_the_octave_that_suits_its_size_whatever_the_padding()
 
 
 def test_a_box_is_averaged_with_its_neighbours_but_not_with_another_part_or_the_padding():
-    boxes = np.float32([[0, 0, 4, 4], [0.4, 0, 4.4, 4], [5, 0, 9, 4], [5.5, 0, 9.5, 4]])[None, None, :, None]
-    votes = Votes(np.zeros((1, 1, 4, 1)), boxes, np.zeros((1, 1, 4, 4)))
-    agreed = jax.jit(merging.agreed, static_argnums=0)(CONFIG, votes, np.arange(4)[None, None] < 3)
-    np.testing.assert_allclose(agreed.boxes[0, 0, :3, 0, 0], [0.2, 0.2, 5], atol=1e-5)
+    boxes = np.float32([[0, 0, 4, 4], [0.4, 0, 4.4, 4], [5, 0, 9, 4], [5.5, 0, 9.5, 4]])[None, :, None]
+    logits, peaks = np.float32([0, 0, 0, -np.inf])[None, :, None], np.array([[0, 0], [0, 1], [0, 2]])
+    agreed = jax.jit(merging.agreed, static_argnums=0)(CONFIG, logits, boxes, peaks, np.zeros(3, int))
+    np.testing.assert_allclose(agreed[:, 0], [0.2, 0.2, 5], atol=1e-5)
 
 
 def test_only_the_embedding_keeps_the_proportions_of_its_gradient():

@@ -17,6 +17,7 @@ _PULL = 0.7  # The scores of an object's parts that a further one must be linked
 _ROUNDS = 5  # Of links, along which an object grows.
 _OUTERMOST, _NEAREST = 2.0, 8.0  # A vote counts more for an edge if its part lies towards that, and takes it for near.
 _ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
+_REPEATS = 0.5  # So many second guesses at an object's keypoints, over its first ones, are no second object.
 
 
 def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots"], Float[Array, "slots 4"]]:
@@ -57,7 +58,8 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
         # It takes several parts to found an object on top of another. A stray one joins that which it lies on.
         pulls = (ids > 0) * scores * jnp.sum(links * scores * members, 1)
         kin = jnp.sum(related[found.parts[is_seed.argmax()]])
-        joins = pulls.any() & (jnp.sum(scores * members) <= jnp.minimum(_ONE_PART, kin / 2))
+        repeats = _REPEATS * jnp.sum(scores * single * (ids == ids[pulls.argmax()]))
+        joins = pulls.any() & (jnp.sum(scores * members) <= jnp.maximum(jnp.minimum(_ONE_PART, kin / 2), repeats))
         number = jnp.where(joins, ids[pulls.argmax()], ids.max() + 1)
         box = jnp.where(joins, boxes[pulls.argmax()], box_of(members))
         return jnp.where(members, number, ids), jnp.where(members[:, None], box, boxes)

@@ -32,6 +32,7 @@ _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its feature
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
 _SETTLED = 0.8  # The IoU of a crop from one look to the next.
+_BETTER = 1.5  # Than the glance, for a look to replace it. A piece of a hidden object looks a little better enlarged.
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
 _COVERED = 0.6
 _LONGEST = 3.0  # A crop's aspect.
@@ -87,7 +88,7 @@ def looks(detector: Detector, index: int, example: Example) -> Generator[list[Vi
             look = yield from _look_at(detector, photo, framing, candidate)
             if look and look.object and not _is_covered(np.array(look.object.box), closer):
                 rivals = max(_support(own.found[_is_on(own.found, look.object)]) for own in first)
-                closer += [look] * (bool(sides) or _support(look.found) >= rivals)
+                closer += [look] * (bool(sides) or _support(look.found) >= _BETTER * rivals)
     if not framing.object_size:
         closer, objects = [look._replace(object=None) for look in closer], [look.object for look in closer]
     else:
@@ -220,8 +221,10 @@ def _view_of(photo: Photo, framing: Framing, candidate: _Candidate) -> View:
 
 
 def _is_on(found: Instances, label: Label) -> np.ndarray:
-    box = np.array(label.box)
-    return np.all(abs(box_ops.centers(found.boxes) - box_ops.centers(box)) <= box_ops.sizes(box) / 2, axis=-1)
+    """Which parts lie on an object, or take it for a piece of their own."""
+    box = np.array([label.box])
+    claims = [(found.boxes, box)] + [(box, found.objects)] * (found.objects is not None)
+    return np.any([np.all(abs(box_ops.centers(a - b)) <= box_ops.sizes(b) / 2, axis=-1) for a, b in claims], axis=0)
 
 
 def _support(found: Instances) -> float:

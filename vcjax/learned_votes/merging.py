@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Float, Int
 
 from vcjax.geometry import boxes as box_ops
 from vcjax.learned_votes.config import Config
 from vcjax.learned_votes.head import Votes
+
+_REACH = 2  # In positions.
 
 
 def fuse(config: Config, octaves: Sequence[Votes], valid: Sequence[Bool[Array, "n _rows _columns"]]) -> Votes:
@@ -40,18 +42,19 @@ def fuse(config: Config, octaves: Sequence[Votes], valid: Sequence[Bool[Array, "
     )
 
 
-def agreed(config: Config, votes: Votes, valid: Bool[Array, "n rows columns"]) -> Votes:
-    """Averages each box with those of the next positions, as far as they believe in a part and mean the same one."""
-    (rows, columns), margins = valid.shape[1:], [(0, 0), (1, 1), (1, 1), (0, 0)]
-    belief = jnp.pad(valid[..., None] * jax.nn.sigmoid(votes.logits), margins)
-    boxes, reach = jnp.pad(votes.boxes, [*margins, (0, 0)]), config.agreement * box_ops.sizes(votes.boxes)
-    total, weights = 1e-12 * votes.boxes, jnp.float32(1e-12)
-    for y, x in np.ndindex(3, 3):
-        other = boxes[:, y : y + rows, x : x + columns]
-        same = jnp.all(abs(box_ops.centers(other - votes.boxes)) < reach, axis=-1)
-        weight = (belief[:, y : y + rows, x : x + columns] * same)[..., None]
-        total, weights = total + weight * other, weights + weight
-    return dataclasses.replace(votes, boxes=total / weights)
+def agreed(
+    config: Config,
+    logits: Float[Array, "rows columns parts"],
+    boxes: Float[Array, "rows columns parts 4"],
+    peaks: Int[Array, "peaks 2"],
+    parts: Int[Array, " peaks"],
+) -> Float[Array, "peaks 4"]:
+    """The box at each (row, column), averaged with those near it that believe in the part and mean the same one."""
+    near = peaks + np.indices((2 * _REACH + 1,) * 2).reshape(2, -1, 1).transpose(1, 2, 0) - _REACH
+    inside = jnp.all((near >= 0) & (near < jnp.array(logits.shape[:2])), axis=-1)
+    own, at = boxes[*peaks.T, parts], (near[..., 0] * inside, near[..., 1] * inside, parts)
+    same = jnp.all(abs(box_ops.centers(boxes[at] - own)) < config.agreement * box_ops.sizes(own), axis=-1)
+    return own + _mean(boxes[at] - own, (jax.nn.sigmoid(logits[at]) * same * inside)[..., None])
 
 
 def _mean(values: Array, weights: Array) -> Array:

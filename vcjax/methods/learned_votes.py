@@ -1,6 +1,7 @@
 """`vcjax.learned_votes` as a method: on a backbone's layers, with its heads averaged and its octaves fused."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -17,7 +18,7 @@ from vcjax.learned_votes import Cells, Config, Gate, Head, Statistics, Votes, gl
 from vcjax.learned_votes.head import finer, positions
 from vcjax.methods import head_fitting, scenes
 from vcjax.methods.base import Driver, Evidence, Method, Params, TrainingSet
-from vcjax.methods.decoding import PartMaps, Peaks
+from vcjax.methods.decoding import PartMaps, Peaks, decode
 from vcjax.methods.instances import Instances
 
 _SAY_BEYOND_BOX = 2  # How far from a part's box, in cells, a blanked cell is still listed as switched off.
@@ -76,7 +77,7 @@ class LearnedVotes(Config, Method):
         gate, stride = Gate(**params["gate"]), features.lattice.stride
         familiar = learned_votes.familiarity(self, gate, features.values, features.valid)
         hidden, valid = learned_votes.occlusion(gate, familiar), finer(features.valid, self.subdivisions)
-        votes = merging.agreed(self, self._vote(params, features, 1 - self.gate * hidden), valid)
+        votes = self._vote(params, features, 1 - self.gate * hidden)
         masks = None if votes.mask_logits is None else votes.mask_logits + self.mask_bias
         return PartMaps(
             scores=jnp.where(valid[..., None], votes.logits, -jnp.inf),
@@ -90,7 +91,9 @@ class LearnedVotes(Config, Method):
         )
 
     def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: Peaks) -> Instances:
-        found = super().find(params, dictionary, features, peaks)
+        maps = self.predict(params, dictionary, features)
+        found, agreed = decode(maps, features, peaks), jax.vmap(functools.partial(merging.agreed, self))
+        found = dataclasses.replace(found, boxes=agreed(maps.scores, maps.boxes, found.positions, found.parts))
         if found.masks is None or not self.trust_masks:
             return found
         # All of a mask's positions speak for it, and so know its extent better than its centre does.
