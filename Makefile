@@ -11,7 +11,7 @@ export DATA WORKDIR VGG16
 # pip leaves byte-compiling to the first import. If that could not be kept, every command would take seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-gpu lint bench
+.PHONY: demo test test-gpu lint bench results
 
 demo: $(VENV)/.runtime
 	$(VENV)/bin/vcjax demo $${DATA:+"$$DATA"} --workdir "$$WORKDIR" $(FLAGS)
@@ -44,6 +44,11 @@ bench: $(VENV)/.bench
 	$(VENV)/bin/python experiments/benchmarks/clustering.py $${VGG16:+--vgg16-weights "$$VGG16"} \
 		--photos bench:car-bench/train
 	$(VENV)/bin/python experiments/benchmarks/detection.py
+	$(VENV)/bin/python experiments/benchmarks/release.py --demo
+
+# About two CPU hours for each seed. It resumes. FLAGS may name rows, or --seeds 0 1 2.
+results: $(VENV)/.runtime
+	$(VENV)/bin/python experiments/benchmarks/results.py $(FLAGS)
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

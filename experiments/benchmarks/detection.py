@@ -1,6 +1,6 @@
 """What `vcjax detect` costs beyond its backbone, and what starting a new process adds.
 
-    python experiments/benchmarks/detection.py [--photos FOLDER] [--workdir W] [--count N]
+    python experiments/benchmarks/detection.py [--photos DATA] [--workdir W] [--count N]
 
 Without a workdir it first trains the default method on a few drawn vehicles.
 """
@@ -36,7 +36,7 @@ print(imports, *(timing.timed(lambda: vcjax.cli.main(sys.argv[1:]) and sys.exit(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photos", default="../shared/data/car-bench/test")
+    parser.add_argument("--photos", default="bench:car-bench/test")
     parser.add_argument("--workdir")
     parser.add_argument("--count", type=int, default=100, help="how many photos to detect in")
     parser.add_argument("--rounds", type=int, default=1)
@@ -63,18 +63,19 @@ def folder_of(paths: list[Path], folder: Path) -> str:
 def compare_with_backbone(photos: str, workdir: str, scratch: str, rounds: int) -> None:
     """The backbone alone gets the photos decoded, resized and unpadded, and stores nothing."""
     (expert,) = open_detector(Workdir(workdir), None).detector.experts
-    views = [view for example in data.load(photos).examples for view in expert.gaze.views(example)]
+    views = [expert.framing.view(example.photo) for example in data.load(photos).examples]
     images = [view.render(expert.backbone.zoom)[None] for view in views]
 
     def backbone() -> None:
         for image in images:
-            jax.block_until_ready(expert.backbone.features(image, layers=expert.gaze.sight.layer.split("+")))
+            jax.block_until_ready(expert.backbone.features(image, layers=expert.layer.split("+")))
 
     def detect() -> None:
         vcjax.detect(photos, workdir, out=f"{scratch}/found.json")
 
     times = timing.race({"the backbone alone": backbone, "detect": detect}, rounds=rounds)
-    shapes, buckets = len({view.size for view in views}), len({bucket.size for bucket in batching.buckets(views)})
+    shapes = len({view.size for view in views})
+    buckets = len({(bucket.size, bucket.cells) for bucket in batching.buckets(views, expert.backbone)})
     timing.print_table(
         f"{len(views)} photos of {shapes} shapes in {buckets} buckets; {timing.hardware()}",
         ["", "seconds", "ratio", "compiling"],

@@ -14,10 +14,9 @@ import timing
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from vcjax import backbones, data
+from vcjax import backbones, data, learned_votes
 from vcjax.cluster import kmeans
 from vcjax.concepts import unit
-from vcjax.voting import gate
 
 _ROWS, _COLUMNS, _CONCEPTS = 14, 22, 256
 
@@ -45,7 +44,8 @@ def familiarity(name: str, clear: list[Image.Image], occluded: list[Image.Image]
 
     cells = unit(np.reshape([*map(features, clear)], (-1, net.channels())))
     centers, valid = kmeans.fit(jax.random.key(0), cells, _CONCEPTS).centers, np.ones((_ROWS, _COLUMNS), bool)
-    return np.ravel([jax.jit(gate.familiarity)(centers, features(photo), valid) for photo in occluded])
+    gate, measure = learned_votes.Gate(centers, 0.0, 1.0), jax.jit(learned_votes.familiarity, static_argnums=0)
+    return np.ravel([measure(learned_votes.Config(), gate, features(photo)[None], valid[None]) for photo in occluded])
 
 
 if __name__ == "__main__":
