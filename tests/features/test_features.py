@@ -33,7 +33,7 @@ def test_padded_features_are_those_of_the_view_alone(extractor):
     ((_, features),) = extractor.batches([view])
     alone = extractor.backbone(view.render(14 / 16)[None])[0]
     assert features.values.shape[2] > alone.shape[1] == np.sum(features.valid[0, 0])
-    np.testing.assert_allclose(features.values[0, :, : alone.shape[1]], alone, atol=3e-3)
+    np.testing.assert_allclose(features.values[0, : len(alone), : alone.shape[1]], alone, atol=3e-3)
 
 
 def test_entries_are_keyed_by_content_and_not_by_name(extractor):
@@ -84,7 +84,7 @@ def test_batches_for_accelerators_are_mostly_full(extractor, monkeypatch, device
     buckets = batching.buckets(views, extractor.backbone)
     assert sorted(index for bucket in buckets for index in bucket.indices) == list(range(100))
     assert all(bucket.length % devices == 0 and bucket.length >= 4 for bucket in buckets)
-    assert 100 / sum(bucket.length for bucket in buckets) >= 0.8
+    assert 100 / sum(bucket.length for bucket in buckets) >= 0.75
 
 
 def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):

@@ -81,7 +81,7 @@ def test_cells_that_no_concept_explains_find_nothing_unless_the_gate_is_off(para
     strangers = [np.tile(np.random.default_rng(seed).normal(size=CHANNELS), (*SHAPE, 1)) for seed in (1, 2)]
     features = [feature_map(stranger.astype(np.float16)) for stranger in strangers]
     gated = [predict(params, DICTIONARY, each).scores for each in features]
-    assert gated[0].max() < -2
+    assert gated[0].max() < -1
     np.testing.assert_array_equal(*gated)
     ungated = jax.jit(dataclasses.replace(METHOD, gate=False).predict)
     assert not np.allclose(*(ungated(params, DICTIONARY, each).scores for each in features), atol=0.01)

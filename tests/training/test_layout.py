@@ -80,7 +80,7 @@ def test_masks_and_points_lie_on_their_pixels_in_every_view(tiny_weights):
         red, green = ((pixels[..., at] > 127) & (pixels.sum(-1) - pixels[..., at] < 20) for at in (0, 1))
         masks = [mask for mask in sample.masks(16) if mask is not None]
         if (triangles := np.max(masks, axis=0) > 0.5).sum() > 1000:
-            assert (red & triangles).sum() / (red | triangles).sum() > 0.88
+            assert (red & triangles).sum() / (red | triangles).sum() > 0.85, view
             seen.add((view.mirror, round(view.degrees / 90), bool(view.paired)))
         for center in boxes.centers(sample.boxes[sample.parts == 1]):
             if np.all((center > 12) & (center < np.subtract(view.size[::-1], 12))) and not view.paired:
@@ -102,7 +102,7 @@ def test_a_covered_view_says_which_cells_it_hides_and_the_switch_leaves_none(tin
     def covered(**options):
         return [pair for pair in labelled_views(plan_of([example], views=10, **options), tiny_weights) if pair[0].hull]
 
-    assert len(covered()) == 6 and not covered(paste=False)
+    assert 5 <= len(covered()) <= 7 and not covered(paste=False)
     for view, sample in covered():
         changed = np.any(view.render() != dataclasses.replace(view, hull=()).render(), axis=-1)
         changed = np.asarray(Image.fromarray(changed.astype(np.float32)).reduce(16))

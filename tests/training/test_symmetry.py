@@ -40,8 +40,10 @@ def test_alike_parts_on_the_axis_stay():
     assert twins([NOSE, (12, 10), (12, 15), TAIL], [0, 1, 1, 2]) == {part: part for part in range(4)}
 
 
-def test_an_object_that_always_faces_one_way_is_not_mirrored():
-    assert twins([(3, 12), (9, 9), (15, 14), (21, 12)], [0, 1, 2, 3]) == {}
+def test_an_object_that_looks_like_none_of_its_kind_in_a_mirror_is_not_mirrored():
+    places = [(3, 12), (12, 9), (21, 12)]
+    plain = [animal(photo, places, [0, 1, 2]) for photo in range(10)]
+    assert symmetry.twins(plain, [animal(photo, places, [3, 3, 3], mirror=True) for photo in range(10)], False) == {}
 
 
 def test_two_photos_are_too_few_to_tell():

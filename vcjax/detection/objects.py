@@ -16,7 +16,8 @@ _DEPTH = 0.03  # How far inside each other's votes two linked parts lie, on aver
 _PULL = 0.7  # The scores of an object's parts that a further one must be linked to.
 _ROUNDS = 5  # Of links, along which an object grows.
 _OUTERMOST, _NEAREST = 2.0, 8.0  # A vote counts more for an edge if its part lies towards that, and takes it for near.
-_ONE_PART = 1.0  # More support than this is no stray detection. Nor is half of all that an object has.
+_ON_AN_OBJECT = 0.6  # How far from its centre a stray part may lie, over its size.
+_SEVERAL = 1.5  # More squared scores than this are no stray detection. Nor is half of all that an object has.
 _REPEATS = 0.5  # So many second guesses at an object's keypoints, over its first ones, are no second object.
 
 
@@ -26,7 +27,7 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
     Objects are founded one by one, each by the strongest part that has none, and numbered so from 1. A slot without a
     vote gets 0.
     """
-    votes, scores = jnp.asarray(found.objects), jnp.maximum(jax.nn.sigmoid(found.scores), 1e-6)
+    votes, scores = jnp.asarray(found.objects, float), jnp.maximum(jax.nn.sigmoid(found.scores), 1e-6)
     voting = found.valid & (box_ops.area(votes) > 0)
     related = jnp.array([[bool({*part.kinds} & {*other.kinds}) for other in parts] for part in parts])
     single, alike = jnp.array([part.single for part in parts])[found.parts], found.parts[:, None] == found.parts
@@ -56,12 +57,13 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
 
         members = jax.lax.fori_loop(0, _ROUNDS, grow, is_seed)
         # It takes several parts to found an object on top of another. A stray one joins that which it lies on.
-        pulls = (ids > 0) * scores * jnp.sum(links * scores * members, 1)
-        kin = jnp.sum(related[found.parts[is_seed.argmax()]])
-        repeats = _REPEATS * jnp.sum(scores * single * (ids == ids[pulls.argmax()]))
-        joins = pulls.any() & (jnp.sum(scores * members) <= jnp.maximum(jnp.minimum(_ONE_PART, kin / 2), repeats))
-        number = jnp.where(joins, ids[pulls.argmax()], ids.max() + 1)
-        box = jnp.where(joins, boxes[pulls.argmax()], box_of(members))
+        seed = is_seed.argmax()
+        under = jnp.all(abs(centers[seed, :2] - box_ops.centers(boxes)) < _ON_AN_OBJECT * box_ops.sizes(boxes), axis=1)
+        hosts = scores * under * related[found.parts[seed], found.parts]
+        host, several = hosts.argmax(), jnp.minimum(_SEVERAL, related[found.parts[seed]].sum() / 2)
+        repeats = _REPEATS * jnp.sum(scores**2 * single * (ids == ids[host]))
+        joins = hosts.any() & (jnp.sum(scores**2 * members) <= jnp.maximum(several, repeats))
+        number, box = jnp.where(joins, ids[host], ids.max() + 1), jnp.where(joins, boxes[host], box_of(members))
         return jnp.where(members, number, ids), jnp.where(members[:, None], box, boxes)
 
     start = jnp.zeros(len(scores), jnp.int32), jnp.zeros_like(votes)

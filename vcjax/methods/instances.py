@@ -49,6 +49,15 @@ class Instances:
         return jax.tree.map(lambda field: field[index], self)
 
 
+jax.export.register_pytree_node_serialization(
+    Instances,
+    serialized_name="vcjax.Instances",
+    serialize_auxdata=lambda _: b"",
+    deserialize_auxdata=lambda _: (),
+    from_children=lambda _, fields: Instances(*fields),
+)
+
+
 def join(groups: Sequence[Instances]) -> Instances:
     """One photo's instances, one group after another. Where only some groups have an output, the rest get zeros."""
     xp = groups[0].boxes.__array_namespace__()

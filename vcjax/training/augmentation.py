@@ -76,7 +76,8 @@ class Variation(View):
         rim = 1 + int(size.max() * abs(math.sin(math.radians(2 * self.degrees))) / 4)
         image = Image.fromarray(np.pad(np.asarray(image), [(rim, rim), (rim, rim), (0, 0)], "edge"))
         box += np.tile(rim * box_ops.sizes(box) / size, 2) * (-1, -1, 1, 1)
-        inside = self.warp(Image.new("L", (64, 64), 1), box, zoom, Image.Resampling.NEAREST)
+        shown = np.minimum(box, (np.inf, np.inf, limits[0] if self.paired else np.inf, np.inf))
+        inside = self.warp(Image.new("L", (64, 64), 1), shown, zoom, Image.Resampling.NEAREST)
         return np.asarray(self.warp(image, box, zoom, Image.Resampling.BILINEAR)), np.asarray(inside) == 0
 
     def warp(self, image: Image.Image, box: np.ndarray, zoom: float, resample: Image.Resampling) -> Image.Image:
