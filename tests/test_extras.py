@@ -46,11 +46,13 @@ import vcjax.estimators
 
 def test_a_job_names_its_extra(bare, workdir, vehicles_data, tmp_path):
     (tmp_path / "a.mat").write_bytes(b"MATLAB 7.3 MAT-file")
+    (tmp_path / "a.mp4").write_bytes(b"a video")
     jobs = {
         r"plain\.heic.*\[heic\]": lambda: data.load(CHECKOUT / "tests/data/heic/plain.heic"),
         r"a\.mat.*\[matlab\]": lambda: matlab.load(tmp_path / "a.mat", "anno"),
         r"a\.mp4.*\[video\]": lambda: vcjax.detect(tmp_path / "a.mp4", workdir),
         r"\[stablehlo\]": lambda: vcjax.export(workdir, tmp_path / "a", stablehlo=(64, 64)),
+        r"\[onnx\]": lambda: vcjax.export(workdir, tmp_path / "a", onnx=(64, 64)),
         r"\[sklearn\]": lambda: vcjax.train(vehicles_data, workdir, {"method": "svm"}),
     }
     for message, job in jobs.items():

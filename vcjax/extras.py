@@ -11,6 +11,7 @@ EXTRAS = {
     "av": ("PyAV", "video"),
     "flatbuffers": ("flatbuffers", "stablehlo"),
     "h5py": ("h5py", "matlab"),
+    "onnx": ("onnx", "onnx"),
     "pillow_heif": ("pillow-heif", "heic"),
     "sklearn": ("scikit-learn", "sklearn"),
     "tensorflow_datasets": ("TensorFlow Datasets", "tfds"),

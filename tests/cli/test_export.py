@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -14,6 +15,7 @@ from tests.stored import make
 from vcjax.store import model_file
 
 STORED = make.HERE / "format-1"
+LEARNED_VOTES = make.HERE / "model-file-1" / "model.vcjax"
 WEIGHTS = {"backbone.weights": make.WEIGHTS}
 
 WITHOUT_VCJAX = """
@@ -22,6 +24,16 @@ sys.modules["vcjax"] = sys.modules["flax"] = None
 import jax, numpy as np
 function = jax.export.deserialize(bytearray(open("function", "rb").read()))
 np.savez("found.npz", **function.call(np.load("photos.npy")))
+"""
+WITHOUT_JAX = """
+import sys
+sys.modules["vcjax"] = sys.modules["jax"] = sys.modules["jaxlib"] = None
+import numpy as np, onnxruntime
+session = onnxruntime.InferenceSession("function")
+found = session.run(None, {"images": np.load("photos.npy")})
+names = [output.name for output in session.get_outputs()]
+about = {f"metadata_{key}": value for key, value in session.get_modelmeta().custom_metadata_map.items()}
+np.savez("found.npz", **dict(zip(names, found)), **about)
 """
 
 
@@ -129,21 +141,79 @@ def test_other_weights_and_other_files_are_left_alone(tmp_path):
     other = write_tiny_dinov2(tmp_path / "other", width=16, depth=1, seed=1)
     with pytest.raises(vcjax.InputError, match="trained on other"):
         vcjax.export(STORED / "voting", tmp_path / "a", {"backbone.weights": other})
-    for size in (None, (64, 64)):
+    for size in ({}, {"stablehlo": (64, 64)}, {"onnx": (64, 64)}):
         with pytest.raises(vcjax.InputError, match="is kept"):
-            vcjax.export(STORED / "voting", other / "model.safetensors", WEIGHTS, stablehlo=size)
+            vcjax.export(STORED / "voting", other / "model.safetensors", WEIGHTS, **size)
     assert [*tmp_path.iterdir()] == [other]
 
 
-def test_stablehlo_runs_where_vcjax_cannot_be_imported(command, exported, tmp_path):
+def run_elsewhere(command, model, folder, flag, script, *more):
+    """Two photos, and what the export finds in them."""
     photo = np.asarray(Image.open(make.PHOTO))
-    np.save(tmp_path / "photos.npy", [photo[:, ::-1], photo])
+    np.save(folder / "photos.npy", photos := np.stack([photo[:, ::-1], photo]))
     size = ",".join(map(str, photo.shape[:2]))
-    assert command("export", "--workdir", exported, "--out", tmp_path / "function", "--stablehlo", size)[0] == 0
-    assert not re.search(rb"/\w+\.py", (tmp_path / "function").read_bytes())
-    subprocess.run([sys.executable, "-c", WITHOUT_VCJAX], cwd=tmp_path, check=True)
-    model, found = vcjax.load(exported), np.load(tmp_path / "found.npz")
-    best = model.detect(photo)[0]
+    assert command("export", "--workdir", model, "--out", folder / "function", flag, size, *more)[0] == 0
+    assert not re.search(rb"/\w+\.py", (folder / "function").read_bytes())
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
+    return photos, dict(np.load(folder / "found.npz"))
+
+
+def test_stablehlo_runs_where_vcjax_cannot_be_imported(command, tmp_path):
+    int8 = "--config.backbone.precision=int8"
+    photos, found = run_elsewhere(command, LEARNED_VOTES, tmp_path, "--stablehlo", WITHOUT_VCJAX, int8)
+    model = vcjax.load(LEARNED_VOTES, {"backbone.precision": "int8"})
+    best = model.detect(photos[1])[0]
     assert model.parts[found["parts"][1, 0]] == best.part
     assert found["scores"][1, 0] == pytest.approx(best.score, abs=0.02)
     np.testing.assert_allclose(found["boxes"][1, 0], best.box, atol=2)
+    # Every product has the photos as an axis, so no loop goes over them.
+    program = jax.export.deserialize(bytearray((tmp_path / "function").read_bytes())).mlir_module()
+    products = re.findall(r"stablehlo.dot_general.*xi8>.*-> (.*)", program)
+    assert products and all("?x" in own for own in products)
+
+
+def test_onnx_gives_the_detectors_fields_where_jax_cannot_be_imported(command, tmp_path):
+    photos, found = run_elsewhere(command, LEARNED_VOTES, tmp_path, "--onnx", WITHOUT_JAX)
+    model = vcjax.load(LEARNED_VOTES)
+    assert json.loads(str(found.pop("metadata_parts"))) == [*model.parts]
+    assert float(found.pop("metadata_threshold")) == model.threshold
+    expected = {name: np.asarray(own) for name, own in vars(model.detector(photos)).items() if own is not None}
+    assert found.keys() == expected.keys() >= {"boxes", "scores", "masks", "occlusion"}
+    shown = expected["scores"] >= model.threshold
+    assert shown.any()
+    for name, own in expected.items():
+        assert found[name].shape == own.shape
+        np.testing.assert_allclose(found[name][shown], own[shown], atol=0.05, err_msg=name, strict=True)
+
+
+def test_the_probe_and_the_graph_are_exported_as_onnx(command, tmp_path):
+    weights = f"--config.backbone.weights={make.WEIGHTS}"
+    photos, found = run_elsewhere(command, STORED / "two_parts", tmp_path, "--onnx", WITHOUT_JAX, weights)
+    expected = vcjax.load(STORED / "two_parts", WEIGHTS).detector(photos)
+    assert {*found["parts"][found["valid"]]} == {0, 1}
+    np.testing.assert_allclose(found["boxes"], expected.boxes, atol=0.05)
+
+
+def test_onnx_keeps_int8_weights(command, exported, tmp_path):
+    photos, found = run_elsewhere(
+        command, exported, tmp_path, "--onnx", WITHOUT_JAX, "--config.backbone.precision=int8"
+    )
+    assert b"MatMulInteger" in (tmp_path / "function").read_bytes()
+    expected = vcjax.load(exported, {"backbone.precision": "int8"}).detector(photos)
+    np.testing.assert_allclose(found["boxes"][:, 0], expected.boxes[:, 0], atol=2)
+    np.testing.assert_allclose(found["scores"][:, 0], expected.scores[:, 0], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"onnx": (64, 64), "stablehlo": (64, 64)}, "either StableHLO or ONNX"),
+        ({"onnx": (64, 64), "patches": True}, "no use for patches"),
+        ({"onnx": 64}, "onnx is two whole numbers"),
+        ({"onnx": (0, 64)}, "onnx"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(exported, tmp_path, options, message):
+    with pytest.raises(vcjax.InputError, match=message):
+        vcjax.export(exported, tmp_path / "a", **options)
+    assert not any(tmp_path.iterdir())

@@ -47,10 +47,15 @@ def multiply(
     """`(least + step * levels) @ weight.T`."""
     if has_vnni():
         sums = _unsigned_product.bind(levels, weight["levels"])
-    else:  # Other hardware multiplies signed bytes, so the levels count from the middle.
-        sums = _product(jax.lax.bitcast_convert_type(levels ^ 128, jnp.int8), weight["levels"])
+    else:
+        sums = _product(_signed(levels), weight["levels"])
         least += 128 * step
     return (step * sums + least * weight["total"]) * weight["step"]
+
+
+def _signed(levels: UInt8[Array, "*shape"]) -> Int8[Array, "*shape"]:
+    """Hardware without VNNI multiplies signed bytes, so there the levels count from the middle."""
+    return jax.lax.bitcast_convert_type(levels ^ 128, jnp.int8)
 
 
 def _product(left: Array, right: Int8[Array, "outputs inputs"]) -> Int32[Array, "*batch outputs"]:
@@ -68,9 +73,15 @@ def _describe(left: Any, right: Any) -> Any:
 
 def _lower(context: mlir.LoweringRuleContext, left: Any, right: Any) -> list[Any]:
     (result,) = context.avals_out
-    result_type = mlir.ir.RankedTensorType.get(result.shape, mlir.ir.IntegerType.get_signless(32))
+    shape = [length if isinstance(length, int) else mlir.ir.ShapedType.get_dynamic_size() for length in result.shape]
+    result_type = mlir.ir.RankedTensorType.get(shape, mlir.ir.IntegerType.get_signless(32))
     axes = stablehlo.DotDimensionNumbers.get([], [], [result.ndim - 1], [1])
     return [stablehlo.dot_general(result_type, left, right, axes)]
+
+
+def _lower_elsewhere(left: Array, right: Array) -> Array:
+    """For a function that was traced on a CPU, and exported for other devices too."""
+    return _product(_signed(left), right) + 128 * right.sum(-1, jnp.int32)
 
 
 def _batch(arguments: tuple[Array, Array], axes: tuple[int | None, int | None]) -> tuple[Array, int]:
@@ -80,6 +91,6 @@ def _batch(arguments: tuple[Array, Array], axes: tuple[int | None, int | None]) 
 
 
 _unsigned_product.def_impl(_product)
-mlir.register_lowering(_unsigned_product, mlir.lower_fun(_product, multiple_results=False))
+mlir.register_lowering(_unsigned_product, mlir.lower_fun(_lower_elsewhere, multiple_results=False))
 mlir.register_lowering(_unsigned_product, _lower, platform="cpu")
 batching.primitive_batchers[_unsigned_product] = _batch

@@ -15,6 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write a jax.export function of photos of this size instead, which runs without vcjax",
     )
     parser.add_argument(
+        "--onnx",
+        type=size,
+        metavar="HEIGHT,WIDTH",
+        help="write an ONNX model of photos of this size instead, which runs without vcjax or JAX",
+    )
+    parser.add_argument(
         "--patches", action="store_true", help="also store the patches of training photos that explanations show"
     )
     flags.add_config(parser)
@@ -29,5 +35,7 @@ def run(args: argparse.Namespace) -> None:
     runtime.start_jax(args)
     from vcjax.workflows.export import export
 
-    export(args.workdir, args.out, flags.overrides(args), stablehlo=args.stablehlo, patches=args.patches)
+    export(
+        args.workdir, args.out, flags.overrides(args), stablehlo=args.stablehlo, onnx=args.onnx, patches=args.patches
+    )
     print("Wrote", args.out)

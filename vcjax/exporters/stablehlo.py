@@ -4,15 +4,16 @@ import jax
 import numpy as np
 
 from vcjax.detection.detector import Detector
+from vcjax.exporters.outputs import fields
 
 _NAME = "vcjax_detect"
 
 
 def serialize(detector: Detector, height: int, width: int) -> bytearray:
-    """Takes any number of uint8 photos of one size. Gives the fields of `Instances` that the model has, as a dict."""
+    """Takes any number of uint8 photos of one size, and works on all of them at once."""
 
     def detect(images: jax.Array) -> dict[str, jax.Array]:
-        return {name: field for name, field in vars(jax.lax.map(detector, images)).items() if field is not None}
+        return jax.vmap(fields, (None, 0))(detector, images)
 
     detect.__name__ = _NAME
     images = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("photos"), height, width, 3), np.uint8)

@@ -1,0 +1,1 @@
+"""A detector as a program that runs without vcjax."""
