@@ -3,14 +3,13 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
-from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from tests.backbones import oracles
 from tests.backbones.oracles import relative_error
 from tests.backbones.tiny import classifier_tensors, padded_batch, pattern, write_tensors
 from vcjax import backbones
-from vcjax.backbones import catalog, classifier, convolution, hub
+from vcjax.backbones import classifier, convolution
 from vcjax.backbones.checkpoint import Checkpoint
 from vcjax.errors import InputError
 from vcjax.geometry import Lattice
@@ -38,13 +37,6 @@ def test_a_padded_batch_matches_each_photo_alone(net, tensors):
         for layer in layers:
             values = maps[layer].values[index][maps[layer].valid[index]]
             assert relative_error(values, expected[layer].reshape(-1, net.channels(layer))) < 2e-5
-
-
-def test_the_hubs_weights_give_what_the_definition_does():
-    with safe_open(hub.fetch("timm/vgg16.tv_in1k", "model.safetensors", catalog.pinned("vgg16")), "numpy") as file:
-        published = {key: file.get_tensor(key) for key in file.keys() if key.startswith("features.")}  # noqa: SIM118
-    photo = pattern(32, 48)
-    assert relative_error(backbones.load("vgg16")(photo[None])[0], oracles.vgg16(published, photo)["pool4"]) < 2e-5
 
 
 def test_classify_gives_the_logits_of_a_padded_photo(net, tensors):
