@@ -6,8 +6,18 @@
 """
 
 from vcjax.backbones.backbone import Backbone, FeatureMap
-from vcjax.backbones.catalog import NAMES, load
+from vcjax.backbones.catalog import NAMES, build, load
 from vcjax.backbones.network import Layer, Network
 from vcjax.backbones.precision import fastest_precision, has_fast_bfloat16
 
-__all__ = ["NAMES", "Backbone", "FeatureMap", "Layer", "Network", "fastest_precision", "has_fast_bfloat16", "load"]
+__all__ = [
+    "NAMES",
+    "Backbone",
+    "FeatureMap",
+    "Layer",
+    "Network",
+    "build",
+    "fastest_precision",
+    "has_fast_bfloat16",
+    "load",
+]

@@ -48,7 +48,7 @@ class Backbone:
         network: The Flax module.
         name: The name it was loaded by.
         layer: The layer that methods use when given none.
-        checksum: A hash of the architecture and of the weights as loaded, whatever the precision.
+        checksum: A hash of the architecture and of the weights as loaded, whatever the precision or tuning.
     """
 
     params: Params = dataclasses.field(repr=False)
@@ -86,6 +86,18 @@ class Backbone:
             raise InputError(f"This {self.name}'s weights are rounded to int8, so it cannot run in {precision}.")
         params = jax.device_put(self.network.to_int8(self.params)) if precision == "int8" else self.params
         return dataclasses.replace(self, params=params, network=dataclasses.replace(self.network, precision=precision))
+
+    def params_of(self, *groups: str) -> Params:
+        """Some groups of parameters, to train them alone. A group is a key of `params`, or a DINOv2's block."""
+        if self.precision == "int8":
+            raise InputError(f"This {self.name}'s weights are rounded to int8. Load it in float32 to train them.")
+        self._require_groups(groups)
+        return {name: self.network.param_group(self.params, name) for name in groups}
+
+    def with_params(self, groups: Params) -> "Backbone":
+        """With new values for what `params_of` gave. A gradient by them goes back no further than the first."""
+        self._require_groups([*groups])
+        return dataclasses.replace(self, params={**self.params, **groups})
 
     def packing(self, cells: int) -> "Backbone":
         """The same backbone for photos of at most so many cells, whose padding it skips if its network can."""
@@ -142,6 +154,11 @@ class Backbone:
 
     def _describe(self, layer: str | None) -> Layer:
         return describe_layer(self.name, self.network, self.layer if layer is None else layer)
+
+    def _require_groups(self, groups: Sequence[str]) -> None:
+        known = self.network.param_groups(self.params)
+        if unknown := [name for name in groups if name not in known]:
+            raise InputError(f"{self.name} has no parameters {unknown[0]!r}. Its groups are {', '.join(known)}.")
 
     def _require_a_cell(self, images: Images, layer: str) -> None:
         lattice = self.lattice(layer)

@@ -8,13 +8,14 @@ import os
 import re
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from vcjax.backbones import classifier as vgg_classifier
-from vcjax.backbones import custom, dinov2, hub, vgg
+from vcjax.backbones import custom, dinov2, hub, saving, vgg
 from vcjax.backbones.backbone import Backbone, describe_layer
 from vcjax.backbones.checkpoint import CONFIG_FILE, PREPROCESSOR_FILE, Checkpoint, read_config
 from vcjax.backbones.network import Network, Params
@@ -75,12 +76,14 @@ def load(
     if classifier and name != "vgg16":
         raise InputError(f"{name} has no classifier.")
 
-    if _is_published(name):
+    if is_data(name, weights):
         checkpoint = open_checkpoint(name, weights, revision)
         network, params, checksum = port(name, checkpoint)
+    elif weights and not Path(weights).expanduser().exists():
+        raise InputError(f"The weights for {name}, {weights}, do not exist.")
     elif ":" in name:
         network, params = custom.build(name, weights)
-        checksum = _checksum(network, [name, *(zlib.crc32(np.asarray(w).tobytes()) for w in jax.tree.leaves(params))])
+        checksum = _checksum(network, _own_checksums(name, params))
     else:
         raise InputError(
             f"There is no backbone {name!r}. Name one of {', '.join(NAMES)}, a DINOv2 on the hub as owner/model, "
@@ -92,11 +95,22 @@ def load(
     return dataclasses.replace(backbone, classifier=jax.device_put(head)).with_precision(precision)
 
 
+def build(network: Network, params: Params, layer: str | None = None) -> Backbone:
+    """A network of your own making as a backbone. `layer` is the one to use by default."""
+    name = type(network).__name__
+    return assemble(name, network, params, _checksum(network, _own_checksums(name, params)), layer)
+
+
 def reopen(name: str, weights: str, revision: str, checksum: str) -> Backbone:
     """`load`, for a stored model that knows its backbone by `checksum`. The caller checks that it is the same."""
-    if not _is_published(name):
+    if not is_data(name, weights):
         return load(name, weights or None)
     return assemble(name, *port(name, open_checkpoint(name, weights, revision, checksum)))
+
+
+def is_data(name: str, weights: str | os.PathLike[str] | None) -> bool:
+    """Whether vcjax reads a backbone's weights itself, rather than by a function of the user's."""
+    return _is_published(name) or saving.is_saved(weights)
 
 
 def pinned(name: str, revision: str = "") -> str:
@@ -109,6 +123,8 @@ def pinned(name: str, revision: str = "") -> str:
 
 def port(name: str, checkpoint: Checkpoint) -> tuple[Network, Params, str]:
     """The network, its parameters, and their checksum."""
+    if checkpoint.saved:
+        return saving.port(name, checkpoint)
     network, params = _CATALOG[name].port(checkpoint) if name in _CATALOG else dinov2.port(checkpoint)
     checksum = _checksum(network, sorted(checkpoint.checksums.items()))
     return network, params, checksum + _OWN_STATISTICS * (network.pixel_statistics != IMAGENET)
@@ -124,6 +140,8 @@ def assemble(name: str, network: Network, params: Params, checksum: str, layer: 
 def open_checkpoint(name: str, weights: str | os.PathLike[str] | None, revision: str, checksum: str = "") -> Checkpoint:
     """`checksum` is a stored model's. One that learned with ImageNet's statistics keeps them, whatever a file says."""
     checkpoint = Checkpoint.from_path(name, weights) if weights else None
+    if checkpoint and checkpoint.saved:
+        return checkpoint
     repository, revision = _place(name, revision if checkpoint else pinned(name, revision))
     has_preprocessor = not checksum or checksum.endswith(_OWN_STATISTICS)
     if name not in _CATALOG:
@@ -149,6 +167,10 @@ def _place(name: str, revision: str) -> tuple[str, str]:
     """The repository, and the revision to take of it."""
     entry = _CATALOG.get(name)
     return (entry.repository, revision or entry.revision) if entry else (name, revision or "main")
+
+
+def _own_checksums(name: str, params: Params) -> list:
+    return [name, *(zlib.crc32(np.asarray(leaf).tobytes()) for leaf in jax.tree.leaves(params))]
 
 
 def _checksum(network: Network, weight_checksums: list) -> str:

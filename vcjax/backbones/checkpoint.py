@@ -16,6 +16,7 @@ from vcjax.errors import InputError
 
 CONFIG_FILE = "config.json"
 PREPROCESSOR_FILE = "preprocessor_config.json"
+SAVED = "vcjax_backbone"  # In the metadata of weights that vcjax saved.
 _WEIGHTS_FILE = "model.safetensors"
 _PICKLE_SUFFIXES = (".pth", ".pt", ".bin", ".ckpt")
 _CONVERSION = (
@@ -33,6 +34,7 @@ class Checkpoint:
     Attributes:
         checksums: Of each tensor read so far. They do not depend on how a network lays its weights out.
         preprocessor: The preprocessor_config.json to follow, if any.
+        saved: The description of a backbone that vcjax saved, if it is one.
     """
 
     def __init__(self, backbone: str, path: Path, remedy: str = _SUPPLY) -> None:
@@ -43,7 +45,8 @@ class Checkpoint:
         self._remedy = remedy
         try:
             self._file = safetensors.safe_open(path, framework="numpy")
-        except (safetensors.SafetensorError, OSError) as error:
+            self.saved: dict[str, Any] | None = json.loads((self._file.metadata() or {}).get(SAVED, "null"))
+        except (safetensors.SafetensorError, OSError, ValueError) as error:
             raise self.fault(f"it is truncated, unreadable or not a safetensors file ({error})") from error
         self._keys = {_WRAPPERS.sub("", key): key for key in self._file.keys()}  # noqa: SIM118 (it is no dict)
 

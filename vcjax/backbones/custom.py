@@ -22,10 +22,7 @@ def build(name: str, weights: str | os.PathLike[str] | None) -> tuple[Network, P
     except (TypeError, ValueError) as error:
         raise InputError(f"The backbone {name} must be a function of one argument, called weights.") from error
 
-    path = Path(weights).expanduser() if weights else None
-    if path and not path.exists():
-        raise InputError(f"The weights for {name}, {path}, do not exist.")
-    match function(weights=path):
+    match function(weights=Path(weights).expanduser() if weights else None):
         case (Network() as network, params):
             return network, params
     raise InputError(f"The backbone {name} must return a vcjax.backbones.Network and its parameters.")

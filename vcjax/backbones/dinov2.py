@@ -58,8 +58,12 @@ class DINOv2(Network):
 
     @property
     def layers(self) -> Mapping[str, Layer]:
-        names = [f"block{number}" for number in range(1, self.depth + 1)] + ["norm"]
-        return dict.fromkeys(names, Layer(Lattice(self.patch, _FIELD_IN_CELLS * self.patch), self.width))
+        layer = Layer(Lattice(self.patch, _FIELD_IN_CELLS * self.patch), self.width)
+        return dict.fromkeys([*self.block_names, "norm"], layer)
+
+    @property
+    def block_names(self) -> list[str]:
+        return [f"block{number}" for number in range(1, self.depth + 1)]
 
     @nn.compact
     def __call__(
@@ -79,8 +83,8 @@ class DINOv2(Network):
         if self.registers:
             learned = jnp.concatenate([learned, self.param("register_tokens", initial, (self.registers, self.width))])
         # Each photo's own cells come first, row by row.
-        slots, photos = jnp.arange(min(self.most_cells or rows * columns, rows * columns)), jnp.arange(n)[:, None]
-        packed = cells.at[photos, *jnp.divmod(slots, extents[:, 1:].clip(1))].get(mode="clip")
+        slots = jnp.arange(min(self.most_cells or rows * columns, rows * columns))
+        packed = _take(cells, *jnp.divmod(slots, extents[:, 1:].clip(1)))
         tokens = jnp.concatenate([jnp.tile(learned, (n, 1, 1)), packed], axis=1)
         valid = jnp.pad(slots < extents.prod(1, keepdims=True), ((0, 0), (len(learned), 0)), constant_values=True)
 
@@ -89,14 +93,35 @@ class DINOv2(Network):
         norm = nn.LayerNorm(self.epsilon, use_fast_variance=False, name="norm")
         maps = {name: norm(outputs[depth]) if name == "norm" else outputs[depth] for name, depth in depths.items()}
         places = len(learned) + jnp.arange(rows)[:, None] * extents[:, 1, None, None] + jnp.arange(columns)
-        return {name: values.at[photos[..., None], places].get(mode="clip") for name, values in maps.items()}
+        return {name: _take(values, places) for name, values in maps.items()}
 
     @nn.nowrap
     def packing(self, cells: int) -> Network:
         return dataclasses.replace(self, most_cells=cells)
 
     @nn.nowrap
+    def param_groups(self, params: Params) -> list[str]:
+        return [name for name in params if not name.startswith("block")] + self.block_names
+
+    @nn.nowrap
+    def param_group(self, params: Params, name: str) -> Params:
+        """The blocks are stacked, but for those that were given a key of their own."""
+        if name in params:
+            return params[name]
+        return jax.tree.map(lambda stack: stack[self.block_names.index(name)], params["blocks"])
+
+    @nn.nowrap
+    def consolidated(self, params: Params) -> Params:
+        if params.keys().isdisjoint(self.block_names):
+            return params
+        blocks = jax.tree.map(
+            lambda *own: jnp.stack(own), *(self.param_group(params, name) for name in self.block_names)
+        )
+        return {name: own for name, own in params.items() if name not in self.block_names} | {"blocks": blocks}
+
+    @nn.nowrap
     def to_int8(self, params: Params) -> Params:
+        params = self.consolidated(params)
         layers = {name: layer for name, layer in params["blocks"].items() if "weight" in layer}
         rounded = {name: {"int8": int8.quantized(own["weight"]), "bias": own["bias"]} for name, own in layers.items()}
         return params | {"blocks": params["blocks"] | rounded}
@@ -109,15 +134,29 @@ class DINOv2(Network):
         # `self.param` would trace a whole block on every call, just to check the shapes.
         stacks = self.variable("params", "blocks", lambda: init(jax.random.split(self.make_rng(), self.depth))).value
 
+        def run(params: Params, tokens: Tokens) -> Tokens:
+            return photo_by_photo(lambda *photo: block.bind({"params": params})(*photo), tokens, valid)
+
         def step(index: Array, state: tuple[Tokens, Array]) -> tuple[Tokens, Array]:
             tokens, kept = state
-            variables = {"params": jax.tree.map(lambda stack: stack[index], stacks)}
-            tokens = photo_by_photo(lambda *photo: block.bind(variables)(*photo), tokens, valid)
+            tokens = run(jax.tree.map(lambda stack: stack[index], stacks), tokens)
             # Each block overwrites the place of the next wanted depth, whose own block does so last.
             return tokens, kept.at[(jnp.array(depths) <= index).sum()].set(tokens)
 
-        _, kept = jax.lax.fori_loop(0, depths[-1], step, (tokens, jnp.stack([tokens] * len(depths))))
-        return dict(zip(depths, kept, strict=True))
+        # The loop stops before the first block that is being trained, so that no gradient has to go through it.
+        names, params = self.block_names[: depths[-1]], {**self.variables["params"]}
+        looped = next((index for index, name in enumerate(names) if name in params), len(names))
+        tokens, kept = jax.lax.fori_loop(0, looped, step, (tokens, jnp.stack([tokens] * len(depths))))
+        outputs = dict(zip(depths, kept, strict=True))
+        for depth, name in enumerate(names[looped:], start=looped + 1):
+            outputs[depth] = tokens = run(self.param_group(params, name), tokens)
+        return outputs
+
+
+@jax.vmap
+def _take(values: Array, *indices: Array) -> Array:
+    """From each photo's own values. An index for the photo would make a sharded batch's devices exchange them."""
+    return values.at[indices].get(mode="clip")
 
 
 def port(checkpoint: Checkpoint, published: DINOv2 = DINOv2()) -> tuple[Network, Params]:  # noqa: B008 (it is frozen)

@@ -57,6 +57,21 @@ class Network(nn.Module):
         return IMAGENET
 
     @nn.nowrap
+    def param_groups(self, params: Params) -> list[str]:
+        """The names of what can be trained alone. The network takes each from that key of `params`, if it is there."""
+        return [*params]
+
+    @nn.nowrap
+    def param_group(self, params: Params, name: str) -> Params:
+        """The parameters of one of `param_groups`."""
+        return params[name]
+
+    @nn.nowrap
+    def consolidated(self, params: Params) -> Params:
+        """The same parameters, laid out as `init` gives them."""
+        return params
+
+    @nn.nowrap
     def to_int8(self, params: Params) -> Params:
         """The parameters to run with at the precision "int8"."""
         raise InputError(f"{type(self).__name__} cannot run in int8. Set backbone.precision to float32 or bfloat16.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vcjax.backbones import Backbone, catalog, packing
+from vcjax.backbones import Backbone, catalog, packing, saving
 from vcjax.config import trust
 from vcjax.config.resolving import PATHS, Config, resolve
 from vcjax.detection import storage
@@ -56,10 +56,16 @@ class Bundle:
             return packing.unpack(name, self.backbones[name], self.source).with_precision(precision)
 
         def expert(own: Stored) -> Expert:
-            network = backbone(own.config.backbone.name, own.config.backbone.precision, *_origin(own))
+            network = backbone(own.config.backbone.name, own.config.backbone.precision, *self.origin(own))
             return storage.assemble(own.description, own.arrays, own.config, network, self.source)
 
         return Detector(tuple(map(expert, self.experts)))
+
+    def origin(self, expert: Stored) -> tuple[str, str, str]:
+        """The weights, revision and checksum of an expert's backbone. Its workdir's own copy comes first."""
+        options, checksum = expert.config.backbone, expert.description["checksum"]
+        own = self.source / saving.file_name(checksum)
+        return str(own) if own.is_file() else options.weights, options.revision, checksum
 
 
 def encode(model: Bundle) -> bytes:
@@ -74,7 +80,7 @@ def encode(model: Bundle) -> bytes:
     description = {
         "config": _portable(model.config),
         "experts": [_described(expert) for expert in model.experts],
-        "backbones": {name: packing.without_text(packed.config) for name, packed in model.backbones.items()},
+        "backbones": {name: packed.config for name, packed in model.backbones.items()},
     }
     return model_file.encode(tree, description)
 
@@ -92,14 +98,13 @@ def load(path: Path, given: Mapping[str, Any]) -> Bundle:
 
 
 def _packed(model: Bundle) -> dict[str, packing.Packed]:
-    origins = {expert.config.backbone.name: _origin(expert) for expert in model.experts}
-    if name := next((name for name in origins if ":" in name), None):
-        raise InputError(f"The backbone {name} is code, which a model file cannot hold. --stablehlo can export it.")
+    origins = {expert.config.backbone.name: model.origin(expert) for expert in model.experts}
+    for name, (weights, *_) in origins.items():
+        if ":" in name and not catalog.is_data(name, weights):
+            raise InputError(
+                f"The backbone {name} is a function, which a model file cannot hold. --onnx or --stablehlo can."
+            )
     return {name: packing.pack(name, *origin) for name, origin in origins.items()}
-
-
-def _origin(expert: Stored) -> tuple[str, str, str]:
-    return expert.config.backbone.weights, expert.config.backbone.revision, expert.description["checksum"]
 
 
 def _described(expert: Stored) -> storage.Description:

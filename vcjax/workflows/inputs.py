@@ -15,6 +15,7 @@ from vcjax.errors import InputError
 from vcjax.runtime import devices
 from vcjax.runtime.progress import log
 from vcjax.store.workdir import Workdir
+from vcjax.workflows import own_backbone
 
 PathLike = str | os.PathLike[str]
 
@@ -34,7 +35,8 @@ def learning_config(
     The workdir's method is kept only if it is one of this command's, and its weights and layer only for its backbone.
     The hub's revision becomes a commit, and a model's default precision a named one, so that both are stored.
     """
-    stored, given = flatten(workdir.stored_config()), flatten(overrides)
+    stored = own_backbone.followed(workdir, flatten(workdir.stored_config()))
+    given = own_backbone.kept(workdir, flatten(overrides))
     dropped = ["experiment."]
     if not is_method(stored.get("method", "")):
         dropped += ["method", "custom."]

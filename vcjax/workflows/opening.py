@@ -17,6 +17,7 @@ from vcjax.detection.bundle import Bundle, Stored
 from vcjax.detection.detector import Detector
 from vcjax.errors import InputError
 from vcjax.store.workdir import Workdir
+from vcjax.workflows import own_backbone
 
 _WEIGHTS = ("backbone.weights", "backbone.revision", "backbone.precision")
 _FREE = ("data.", "scale.")
@@ -51,16 +52,21 @@ def open_folder(folder: Path, config: Config) -> Detector:
     own = (
         own.updated(_fields(flatten(config.to_dict()), *_WEIGHTS)) if own.backbone.name == config.backbone.name else own
     )
-    return Bundle(folder, own, (Stored(stored, arrays, own),), b"").detector()
+    return Bundle(folder.parent, own, (Stored(stored, arrays, own),), b"").detector()
 
 
 def read_model(workdir: Workdir, overrides: Overrides) -> Bundle:
     """The model in a workdir, or in the file at its path, with `overrides` applied."""
-    given = flatten(overrides)
-    if not workdir.path.is_file():
-        return _in_workdir(workdir, given)
-    model = bundle.load(workdir.path, given)
-    config = _overridden(model.config, given, workdir.path)
+    given, checksum = own_backbone.named(flatten(overrides))
+    model = _in_file(workdir.path, given) if workdir.path.is_file() else _in_workdir(workdir, given)
+    if checksum and all(expert.description["checksum"] != checksum for expert in model.experts):
+        raise InputError(f"The model in {workdir.path} was not trained with this Backbone. Leave it out.")
+    return model
+
+
+def _in_file(path: Path, given: dict[str, Any]) -> Bundle:
+    model = bundle.load(path, given)
+    config = _overridden(model.config, given, path)
     shared = _fields(given, "scale.", "backbone.precision")
     experts = (dataclasses.replace(expert, config=expert.config.updated(shared)) for expert in model.experts)
     return dataclasses.replace(model, config=config, experts=tuple(experts))
@@ -84,8 +90,11 @@ def _in_workdir(workdir: Workdir, given: dict[str, Any]) -> Bundle:
     experts: list[tuple[Stored, Path]] = []
     for folder, stored in trained + taught:
         own = config if trained and not experts else resolve(stored["config"], scale)
-        own = own.updated(weights) if own.backbone.name == config.backbone.name else own  # They may have moved since.
-        experts.append((Stored(*storage.read(folder, stored), own), folder / storage.PATCHES))
+        description, arrays = storage.read(folder, stored)
+        is_other = trained and experts and description["checksum"] != experts[0][0].description["checksum"]
+        if own.backbone.name == config.backbone.name and not is_other:
+            own = own.updated(weights)  # They may have moved since.
+        experts.append((Stored(description, arrays, own), folder / storage.PATCHES))
     if trained:
         experts.sort(key=lambda pair: len(pair[0].description["trained_on"]) <= len(trained[0][1]["trained_on"]))
     sheet = next((path.read_bytes() for _, path in experts if path.exists()), b"")

@@ -39,6 +39,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None, *, contin
         data: A folder, an annotation file, `tfds:NAME` or `bench:NAME/SPLIT`.
         workdir: Where the model and its report go.
         config: A config file, a ConfigDict, or a mapping such as `{"backbone.name": "vgg16"}`.
+            `{"backbone": net}` gives a `Backbone` that you have tuned or built, of which the workdir keeps a copy.
         continued: Goes on from the workdir's model, with the labels as they now are, which is much quicker.
 
     Returns:
