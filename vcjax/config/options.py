@@ -15,7 +15,7 @@ class BackboneOptions:
         name: `dinov2_small`, `dinov2_base`, `vgg16`, the hub's id of any DINOv2, or `module:function` for your own.
         weights: A local file or folder. By default they come from the Hugging Face hub.
         layer: By default the method's or the backbone's own. `a+b` joins layers of one stride.
-        precision: `float32`, `bfloat16` or `int8`. By default the quickest, where that is known to cost no accuracy.
+        precision: `float32`, `bfloat16` or `int8`. By default `train` takes the quickest, and all else float32.
         revision: The hub's commit, tag or branch. A workdir keeps the commit that it began with.
     """
 

@@ -52,7 +52,7 @@ class Bundle:
         @functools.cache
         def backbone(name: str, precision: str, *origin: str) -> Backbone:
             if self.backbones is None:
-                return catalog.reopen(name, *origin).with_precision(precision)
+                return catalog.reopen(name, *origin).with_precision(precision or "float32")
             return packing.unpack(name, self.backbones[name], self.source).with_precision(precision)
 
         def expert(own: Stored) -> Expert:

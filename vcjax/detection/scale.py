@@ -34,7 +34,7 @@ _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
 _SETTLED = 0.8  # The IoU of a crop from one look to the next.
 _BETTER = 1.5  # Than the glance, for a look to replace it. A piece of a hidden object looks a little better enlarged.
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
-_COVERED = 0.6
+_TOUCHED, _COVERED = 0.2, 0.6
 _LONGEST = 3.0  # A crop's aspect.
 
 
@@ -94,7 +94,9 @@ def looks(detector: Detector, index: int, example: Example) -> Generator[list[Vi
     else:
         objects = [look.object for look in closer]
         # The glance took each far object for a piece of a near, hidden one. It stands only where more is to be seen.
-        is_more = any(own.support >= _A_FURTHER_OBJECT and not _is_covered(own.box, closer) for own in regions)
+        is_more = any(
+            own.support >= _A_FURTHER_OBJECT and not _is_covered(own.box, closer, _TOUCHED) for own in regions
+        )
         first = [] if sides or (closer and not is_more) else first
     for label in filter(None, objects):
         first = [look._replace(found=look.found[~_is_on(look.found, label)]) for look in first]
@@ -198,7 +200,12 @@ def _look_at(
             return look._replace(object=Label("", view.crop))
         if not (voted := _objects(detector, look, framing)):
             break
-        candidate, found = max(voted, key=lambda own: own[0].support * _share(candidate.box, own[0].box))
+        # A long object may have fallen apart, so all that lies in the box that was looked for is taken together.
+        main = max(voted, key=lambda own: own[0].support * _share(candidate.box, own[0].box))
+        voted = [own for own in voted if own is main or _share(own[0].box, candidate.box) > _COVERED]
+        boxes = np.array([own.box for own, _ in voted if own is main[0] or own.support >= _WEAKEST_FURTHER_OBJECT])
+        box, found = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)], instances.join([own for _, own in voted])
+        candidate = _Candidate(box, framing.object_size / framing.size_of(box), _support(found))
         if candidate.support < _NO_WORSE * support:
             break
         best, support = look._replace(found=found, object=Label("", (*candidate.box.tolist(),))), candidate.support
@@ -223,7 +230,7 @@ def _view_of(photo: Photo, framing: Framing, candidate: _Candidate) -> View:
 def _is_on(found: Instances, label: Label) -> np.ndarray:
     """Which parts lie on an object, or take it for a piece of their own."""
     box = np.array([label.box])
-    claims = [(found.boxes, box)] + [(box, found.objects)] * (found.objects is not None)
+    claims = [(found.boxes, box), *([] if found.objects is None else [(box, found.objects)])]
     return np.any([np.all(abs(box_ops.centers(a - b)) <= box_ops.sizes(b) / 2, axis=-1) for a, b in claims], axis=0)
 
 
@@ -234,8 +241,8 @@ def _support(found: Instances) -> float:
     return float(best.sum())
 
 
-def _is_covered(box: np.ndarray, looks: Sequence[Look]) -> bool:
-    return sum(_share(box, look.object.box) for look in looks if look.object) > _COVERED
+def _is_covered(box: np.ndarray, looks: Sequence[Look], share: float = _COVERED) -> bool:
+    return sum(_share(box, look.object.box) for look in looks if look.object) > share
 
 
 def _share(box: np.ndarray, other: Sequence[float] | np.ndarray) -> float:

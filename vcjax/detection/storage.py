@@ -34,6 +34,7 @@ def save(folder: Path, config: Config, expert: Expert, params: Params, **notes: 
         "format_version": migrations.MODEL_FORMAT,
         "config": config.to_dict(),
         "checksum": expert.backbone.checksum,
+        "learned_in": expert.backbone.precision,
         "layer": expert.layer,
         "framing": dataclasses.asdict(expert.framing),
         "fitted": vars(expert.method) if isinstance(expert.method, LearnedVotes) else {},

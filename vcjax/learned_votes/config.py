@@ -1,6 +1,7 @@
 """Every hyperparameter of the method, with its reason. A model stores the values that it was fitted with."""
 
 import dataclasses
+from typing import Self
 
 from vcjax.errors import require_range
 
@@ -72,6 +73,7 @@ class Config:
     in_folds: float = 0.6  # The share of the steps in which each head leaves a fold out. The rest learn from all.
     continued: float = 0.25  # The share that it takes to go on from an earlier model.
     warm_up: float = 0.05
+    plain_embedding: bool = True  # Whether the first layer follows its plain gradient. See `optimizer`.
     weight_decay: float = 0.4
     feature_noise: float = 0.4  # How much of other cells is added to each, at most, as an occluder taints them.
     blanked: float = 0.3  # The share of windows in which blobs of cells are switched off as well.
@@ -83,6 +85,7 @@ class Config:
 
     # Detection.
     agreement: float = 0.3  # Neighbouring votes are averaged if their centres are within this share of their size.
+    agreement_reach: int = 2  # In positions.
     mask_bias: float = 0.5  # On a mask's logits. A hidden part's are too timid.
     trust_masks: bool = True  # Whether a mask sets its box, and lowers its score as far as it leaves that empty.
     best_size: float = 4.0  # An octave sees best the parts that are this many of its own cells across,
@@ -91,6 +94,11 @@ class Config:
     present: float = 0.72
     one_part_margin: float = 0.25  # One part's own likeness counts less, as some part often matches by chance.
     contrast: float = 1.5  # In `softness`: how far an occluder lies, at least, under the best cells of its view.
+
+    def for_loose_parts(self) -> Self:
+        """For labels that show no object of several parts. The rest then says little of a hidden one."""
+        less = {"covered": self.covered / 3, "blanked": self.blanked / 2, "feature_noise": self.feature_noise / 2}
+        return dataclasses.replace(self, plain_embedding=False, **less)  # type: ignore[arg-type]
 
     def __post_init__(self) -> None:
         limits = {"steps": (0, 10**7), "learning_rate": (1e-6, 1), "subdivisions": (1, 3), "window": (4, 128)}

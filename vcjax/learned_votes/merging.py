@@ -12,8 +12,6 @@ from vcjax.geometry import boxes as box_ops
 from vcjax.learned_votes.config import Config
 from vcjax.learned_votes.head import Votes
 
-_REACH = 2  # In positions.
-
 
 def fuse(config: Config, octaves: Sequence[Votes], valid: Sequence[Bool[Array, "n _rows _columns"]]) -> Votes:
     """The mean of the votes, in which each octave counts as far as the part has a size that suits it.
@@ -50,7 +48,8 @@ def agreed(
     parts: Int[Array, " peaks"],
 ) -> Float[Array, "peaks 4"]:
     """The box at each (row, column), averaged with those near it that believe in the part and mean the same one."""
-    near = peaks + np.indices((2 * _REACH + 1,) * 2).reshape(2, -1, 1).transpose(1, 2, 0) - _REACH
+    reach = config.agreement_reach
+    near = peaks + np.indices((2 * reach + 1,) * 2).reshape(2, -1, 1).transpose(1, 2, 0) - reach
     inside = jnp.all((near >= 0) & (near < jnp.array(logits.shape[:2])), axis=-1)
     own, at = boxes[*peaks.T, parts], (near[..., 0] * inside, near[..., 1] * inside, parts)
     same = jnp.all(abs(box_ops.centers(boxes[at] - own)) < config.agreement * box_ops.sizes(own), axis=-1)

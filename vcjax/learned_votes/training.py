@@ -19,7 +19,7 @@ from vcjax.learned_votes.targets import Targets
 
 # The axes that Muon takes for a matrix's inputs and outputs. The other arrays are left to Adam.
 _DENSE, _STACKED = optax.contrib.MuonDimensionNumbers(0, 1), optax.contrib.MuonDimensionNumbers((1, 2, 3), 4)
-_MATRICES = {"spreading": _DENSE, "kernels": _STACKED, "fine_kernels": _STACKED}
+_MATRICES = {"embedding": _DENSE, "spreading": _DENSE, "kernels": _STACKED, "fine_kernels": _STACKED}
 
 
 @jax.tree_util.register_dataclass
@@ -88,8 +88,8 @@ def augment(key: PRNGKeyArray, config: Config, statistics: Statistics, batch: Ba
 def optimizer(config: Config, rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
     """Muon for the hidden layers, and Adam for the rest. Under occlusion, Adam alone needs many more steps.
 
-    Muon moves as far along the features' rare directions as along the common ones, and so learns a few objects' looks
-    by heart. The first layer follows its plain gradient instead.
+    Muon moves as far along the features' rare directions as along the common ones. That makes boxes tighter, but learns
+    a few objects' looks by heart, so a `plain_embedding` follows its gradient instead.
     """
     muon = optax.contrib.muon(
         rate,
@@ -104,7 +104,8 @@ def optimizer(config: Config, rate: optax.ScalarOrSchedule) -> optax.GradientTra
         optax.add_decayed_weights(config.weight_decay),
         optax.scale_by_learning_rate(rate),
     )
-    each = optax.partition({True: plain, False: muon}, lambda head: {name: name == "embedding" for name in head})
+    plainly = ["embedding"] * config.plain_embedding
+    each = optax.partition({True: plain, False: muon}, lambda head: {name: name in plainly for name in head})
     return optax.chain(optax.clip_by_global_norm(1.0), each)
 
 

@@ -32,6 +32,7 @@ _METHOD: Tree = {
     "present": 0.72,
     "one_part_margin": 0.25,
     "contrast": 1.5,
+    "agreement_reach": 1,
     "mask_bias": 0.0,
     "trust_masks": False,
 }

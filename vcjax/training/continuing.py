@@ -37,7 +37,12 @@ def from_model(training: Training, model: Expert) -> Training:
     parts, options = {name: plan.parts[name] for name in names}, dataclasses.replace(plan.options, folds=0)
     framing = dataclasses.replace(model.framing, search=())
     plan = dataclasses.replace(plan, parts=parts, options=options, octaves=model.method.octaves, framing=framing)
-    return Training(training.config, views.of(plan, views.extractor, views.method), first_trial=trial, start=model)
+    return Training(
+        training.config,
+        views.of(plan, views.extractor, training.config.detection_method),
+        first_trial=trial,
+        start=model,
+    )
 
 
 def _obstacle(training: Training, model: Expert) -> str:

@@ -18,7 +18,7 @@ from vcjax.runtime.progress import log
 _COMFORTABLE, _SMALL, _SMALLEST, _TOO_SMALL = 1.4, 1.0, 0.55, 0.375
 _APART = 1.3  # Two peaks need a position between them.
 _POSED = 14.0  # An object whose points are wanted.
-_LARGEST = 10.0
+_LARGEST = 6.0
 _VARIED = 0.45  # The deviation of a part's log size from which it takes octaves.
 _MOST_OCTAVES = 3
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Mapping
 
 from vcjax import data
-from vcjax.backbones import fastest_precision
 from vcjax.backbones.catalog import pinned
 from vcjax.config import trust
 from vcjax.config.fields import Overrides, flatten
@@ -33,7 +32,7 @@ def learning_config(
     """The config of a command that learns: the defaults, then the workdir's, then `overrides`.
 
     The workdir's method is kept only if it is one of this command's, and its weights and layer only for its backbone.
-    The hub's revision becomes a commit, and a model's default precision a named one, so that both are stored.
+    The hub's revision becomes a commit, so that the model stores that.
     """
     stored = own_backbone.followed(workdir, flatten(workdir.stored_config()))
     given = own_backbone.kept(workdir, flatten(overrides))
@@ -49,9 +48,6 @@ def learning_config(
     config = resolve(kept, given, extra=extra)
     if not (backbone := config.backbone).weights:
         config = config.updated({"backbone.revision": pinned(backbone.name, backbone.revision)})
-    if default_method and not backbone.precision:
-        is_measured = backbone.name == "dinov2_small" and not backbone.weights
-        config = config.updated({"backbone.precision": fastest_precision() if is_measured else "float32"})
     return dataclasses.replace(config, method=config.method or default_method)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from vcjax.backbones import fastest_precision
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
 from vcjax.data import Example
@@ -30,7 +31,11 @@ _GUESSES = "guesses.json"
 
 
 def load_extractor(config: Config) -> Extractor:
-    return Extractor.load(backbone_options(config.backbone, config.concepts), config.detection_method.layers)
+    """By default in the quickest precision, for the one backbone on which that was measured to cost no accuracy."""
+    options = backbone_options(config.backbone, config.concepts)
+    if options.name == "dinov2_small" and not (options.weights or options.precision):
+        options = dataclasses.replace(options, precision=fastest_precision())
+    return Extractor.load(options, config.detection_method.layers)
 
 
 def prepare(
