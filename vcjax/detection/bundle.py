@@ -52,11 +52,12 @@ class Bundle:
         @functools.cache
         def backbone(name: str, precision: str, *origin: str) -> Backbone:
             if self.backbones is None:
-                return catalog.reopen(name, *origin).with_precision(precision or "float32")
+                return catalog.reopen(name, *origin).with_precision(precision)
             return packing.unpack(name, self.backbones[name], self.source).with_precision(precision)
 
         def expert(own: Stored) -> Expert:
-            network = backbone(own.config.backbone.name, own.config.backbone.precision, *self.origin(own))
+            options = own.config.backbone
+            network = backbone(options.name, options.precision or "float32", *self.origin(own))
             return storage.assemble(own.description, own.arrays, own.config, network, self.source)
 
         return Detector(tuple(map(expert, self.experts)))
