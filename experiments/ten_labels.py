@@ -3,7 +3,7 @@
     vcjax run --config=experiments/ten_labels.py --workdir runs/ten-labels
 
 Add :all to the file's name to learn from all 400 labelled photos instead, and --config.sweep.train.paste=True,False
-to set the paper's protocol beside ours. docs/learned-votes.md has the figures.
+to set the paper's protocol beside ours. docs/results.md has figures.
 """
 
 from ml_collections import ConfigDict

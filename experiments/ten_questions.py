@@ -1,8 +1,6 @@
 """Ten questions about each of three parts of cars, and no labels: AP on car-bench, clear and under occlusion.
 
     vcjax run --config=experiments/ten_questions.py --workdir runs/ten-questions
-
-docs/learned-votes.md has the figures.
 """
 
 from ml_collections import ConfigDict

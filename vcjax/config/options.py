@@ -101,7 +101,7 @@ class ScaleOptions:
     """Detection when the size of the objects is unknown.
 
     Attributes:
-        search: False if photos are like the training ones or have object boxes. True searches for the objects.
+        search: Whether to ignore given object boxes, and search for the objects at several sizes.
         sides: The short sides at which the search looks at a photo. Add larger ones for smaller objects.
     """
 

@@ -1,4 +1,4 @@
-"""What the gate alone gets wrong about being hidden. docs/learned-votes.md measures the need for each.
+"""What the gate alone gets wrong about being hidden.
 
 Flat paint passes it, since to a backbone that is a plain panel. A photo in another style fails it all over, though
 nothing is hidden. The functions of pixels take NumPy or JAX arrays.
