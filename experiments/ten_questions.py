@@ -1,6 +1,6 @@
 """Ten questions about each of three parts of cars, and no labels: AP on car-bench, clear and under occlusion.
 
-    vcjax run --config=experiments/ten_questions.py --workdir runs/ten-questions
+vcjax run --config=experiments/ten_questions.py --workdir runs/ten-questions
 """
 
 from ml_collections import ConfigDict

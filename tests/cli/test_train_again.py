@@ -4,13 +4,15 @@ import dataclasses
 import re
 import shutil
 
+import jax
+import numpy as np
 import pytest
 from PIL import Image
 
 import vcjax
 from vcjax import data
 
-QUICK = {"method": "learned_votes", "train.views": 1, "learned_votes.steps": 80}
+QUICK = {"method": "learned_votes", "train.views": 1, "learned_votes.steps": 40, "train.mirror": False}
 
 
 @pytest.fixture(scope="module")
@@ -39,15 +41,8 @@ def test_continuing_first_scores_the_new_photos_and_then_compares_on_the_validat
     assert re.search("On 3 photos that neither trained on, .* (beats|does not beat) it", output)
     assert "Learning concepts" not in messages and len(vcjax.load(workdir).detector.trained_on) == 9
 
-
-def test_without_continuing_the_workdir_does_not_matter(first, splits, tmp_path, quick_config):
-    workdir, config = shutil.copytree(first, tmp_path / "w"), {"data.validation": splits / "validation.json"}
-    vcjax.train(splits / "more.json", workdir, continued=True)
-    vcjax.train(splits / "more.json", workdir)
-    vcjax.train(splits / "more.json", tmp_path / "fresh", quick_config | QUICK | config)
-    assert vcjax.detect(splits / "validation.json", workdir) == vcjax.detect(
-        splits / "validation.json", tmp_path / "fresh"
-    )
+    vcjax.train(splits / "first.json", workdir)  # Without the flag, what the workdir held does not matter.
+    jax.tree.map(np.testing.assert_array_equal, vcjax.load(workdir).detector, vcjax.load(first).detector)
 
 
 def test_there_must_be_a_model_to_continue(splits, tmp_path, command):
@@ -58,7 +53,7 @@ def test_there_must_be_a_model_to_continue(splits, tmp_path, command):
 def test_photos_that_nobody_has_labelled_yet_are_named_and_an_empty_one_still_teaches(vehicles_data, workdir, tmp_path):
     dataset = data.load(vehicles_data)
     unfinished = [dataclasses.replace(example, parts=(), objects=()) for example in dataset.examples[9:]]
-    Image.new("RGB", (352, 224), "grey").save(tmp_path / "empty.png")
+    Image.fromarray(dataset.examples[0].photo.read()[:8]).resize((352, 224)).save(tmp_path / "empty.png")
     empty = data.Example(99, data.Photo.of(tmp_path / "empty.png"), labelled=frozenset(dataset.parts))
     scores = vcjax.train(
         dataclasses.replace(dataset, examples=(*dataset.examples[:9], *unfinished, empty)),

@@ -11,7 +11,7 @@ from vcjax.config.resolving import Config
 from vcjax.data import Example, Label, Photo
 from vcjax.data.example import Box
 from vcjax.errors import InputError
-from vcjax.features.views import CELL, MAX_CELLS, View
+from vcjax.features.views import CELL, MAX_CELLS, STEP, View
 from vcjax.geometry import boxes as box_ops
 from vcjax.methods.asked import CROPPED_CELLS, GRAPH_SIDE, UNCROPPED_CELLS
 
@@ -27,6 +27,7 @@ class Framing:
         most_cells: A larger view is shrunk.
         object_size: What `measure` gives of the usual object, or 0 if the model knows none.
         search: The short sides at which to search for objects, whose given boxes are then ignored.
+        step: As in `View.in_cells`.
     """
 
     size: float
@@ -35,6 +36,7 @@ class Framing:
     most_cells: int = MAX_CELLS
     object_size: float = 0
     search: tuple[int, ...] = ()
+    step: int = STEP
 
     def size_of(self, box: Box | np.ndarray) -> float:
         sides = box_ops.sizes(np.array(box, float)).clip(1e-3)
@@ -53,7 +55,7 @@ class Framing:
         if self.measure == "square":
             return View.warped(photo, crop, round(size))
         if self.measure == "area":
-            return View.in_cells(photo, crop, int(np.clip(round((size / CELL) ** 2), 4, self.most_cells)))
+            return View.in_cells(photo, crop, int(np.clip(round((size / CELL) ** 2), 4, self.most_cells)), self.step)
         return View.of(photo, crop, size, most_cells=self.most_cells)
 
     def given(self, example: Example) -> list[Label]:
@@ -65,7 +67,7 @@ def of_asked(config: Config) -> Framing:
     """The probe's or the graph's. Neither searches: the probe spends more cells on a photo instead."""
     if config.method == "probe":
         cells = UNCROPPED_CELLS if config.scale.search else CROPPED_CELLS
-        return Framing(CELL * math.sqrt(cells), "area", crops=not config.scale.search)
+        return Framing(CELL * math.sqrt(cells), "area", crops=not config.scale.search, step=1)
     if config.scale.search:
         raise InputError("method=aog needs cropped objects or object boxes. With scale.search, use method=probe.")
     return Framing(GRAPH_SIDE, "square")

@@ -14,7 +14,7 @@ from vcjax.geometry.boxes import Boxes
 CELL = 16
 OBJECT_SIDE = 224  # Section 4.1.
 STEP = 16  # Views are padded to multiples of so many cells, each of which compiles once.
-_LEAST_SHRINK = 0.84  # A view that is a little longer than one shrinks to fit.
+_LEAST_SHRINK = 0.84
 MAX_CELLS = 5200  # A 4:3 photo at the paper's largest scale fits. Attention grows with the square of it.
 
 
@@ -54,12 +54,15 @@ class View:
         return cls(photo, crop, (rows * CELL, columns * CELL), (scale, scale), mirror)
 
     @classmethod
-    def in_cells(cls, photo: Photo, crop: Box | None, cells: int) -> "View":
-        """A crop, or the whole photo, in at most so many cells and with about its own aspect."""
+    def in_cells(cls, photo: Photo, crop: Box | None, cells: int, step: int = 1) -> "View":
+        """A crop, or the whole photo, in at most so many cells and with about its own aspect.
+
+        One that is a little longer than a multiple of `step` cells shrinks to that.
+        """
         crop, (width, height) = _inside(photo, crop)
         rows = int(np.clip(round(math.sqrt(cells * height / width)), 2, cells // 2))
         shape = np.array([rows, cells // rows])
-        if (shrink := shape.max() // STEP * STEP / shape.max()) >= _LEAST_SHRINK:
+        if (shrink := shape.max() // step * step / shape.max()) >= _LEAST_SHRINK:
             shape = np.rint(shape * shrink).clip(2).astype(int)
         size = int(shape[0]) * CELL, int(shape[1]) * CELL
         return cls(photo, crop, size, (size[1] / width, size[0] / height))
