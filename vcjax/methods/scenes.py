@@ -80,6 +80,19 @@ def fit_probe(samples: Sequence[Sample], stride: float, ridge: float) -> Callabl
     return lambda values: unit(values) @ weights + bias
 
 
+def resemblance(
+    known: Sequence[Sample], samples: Sequence[Sample], stride: float, ridge: float
+) -> Float[np.ndarray, "samples 2"]:
+    """How like the `known` parts each view's best cells are: by a probe, and by those parts' mean feature.
+
+    The probe knows only the backgrounds that it saw, and the mean cannot tell a part from like surroundings.
+    """
+    probe, known = fit_probe(known, stride, ridge), spread(known, _MOST_PROBED_CELLS)
+    mean = np.concatenate([unit(own.read())[on_parts(own, stride).any(-1)] for own in known]).mean(0)
+    maps = ([probe(values).max(-1), unit(values) @ mean] for values in (sample.read() for sample in samples))
+    return np.array([np.sort(np.reshape(own, (2, -1)))[:, -3:].mean(1) for own in maps])
+
+
 def spread(samples: Sequence[Sample], cells: int) -> list:
     """Samples from all through the list, with about so many cells in all."""
     count = int(np.clip(cells / np.mean([np.prod(sample.shape) for sample in samples]), 1, len(samples)))

@@ -23,7 +23,7 @@ from vcjax.training.samples import Frame
 from vcjax.training.symmetry import Symmetry
 
 _VIEWS = 3, 24
-_LIKE_THE_PARTS = 0.7  # How strongly a probe responds to an unfinished photo, over its response to labelled ones.
+_LIKE_THE_PARTS = 0.7  # An unfinished photo's `resemblance`, over that of labelled ones.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,14 +69,12 @@ class Views:
             return set()
         self.extractor.prepare(self.plain)
         samples = self._plain_samples()
-        known, peaks = [sample for sample in samples if len(sample.parts)], np.zeros((2, len(samples)))
-        # Each labelled photo is measured by a probe that has not seen it, as the others are.
-        for half, own in enumerate(peaks):
-            probe = scenes.fit_probe(known[half::2] or known, self.extractor.lattice().stride, LearnedVotes.ridge)
-            own[:] = [np.sort(probe(sample.read()).max(-1), axis=None)[-3:].mean() for sample in samples]
-        at = np.flatnonzero([len(sample.parts) for sample in samples])
-        least = _LIKE_THE_PARTS * np.median(peaks[1 - np.arange(len(at)) % 2, at])
-        alike = itertools.compress(self.frames, peaks.mean(0) > least)
+        at, stride = np.flatnonzero([len(sample.parts) for sample in samples]), self.extractor.lattice().stride
+        # Each labelled photo is measured by the half that it is not in, as the others are.
+        halves = ([samples[index] for index in at[half::2]] or [samples[at[0]]] for half in (0, 1))
+        peaks = np.array([scenes.resemblance(known, samples, stride, LearnedVotes.ridge) for known in halves])
+        least = _LIKE_THE_PARTS * np.median(peaks[1 - np.arange(len(at)) % 2, at], axis=0)
+        alike = itertools.compress(self.frames, np.all(peaks.mean(0) > least, axis=1))
         return {frame.example.photo.digest for frame in alike if not frame.example.parts}
 
     def _plain_samples(self) -> list[Sample]:
