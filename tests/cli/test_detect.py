@@ -38,7 +38,8 @@ def test_evaluate_equals_the_independent_scorer(command, shared, vehicles_data, 
     ]
     expected = subprocess.run(scorer, capture_output=True, text=True, check=True).stdout
     status, output, messages = command("evaluate", vehicles_data, "--workdir", workdir)
-    assert status == 0 and output.split()[2:] == expected.split()
+    (coco,) = [line for line in output.splitlines() if line.startswith("By pycocotools, AP 0.5:0.95: boxes")]
+    assert status == 0 and output.replace(coco, "").split()[2:] == expected.split()
     assert "trained on 9 of these 12 photos" in messages
 
 
@@ -146,18 +147,18 @@ def test_photos_that_cannot_be_read_are_named_and_the_others_still_get_results(
 def test_a_drawing_is_called_unfamiliar_only_by_a_model_of_photographs(
     command, workdir, vehicles_data, tmp_path, monkeypatch, photographs
 ):
-    decode = Expert.decode
+    find = Expert.find
 
     def half_unexplained(expert, features):
-        assert not expert.gaze.photographs, "it learned from drawings"
-        found = decode(expert, features)
+        assert not expert.photographs, "it learned from drawings"
+        found, glance = find(expert, features)
         half = 0.5 * found.valid
-        return dataclasses.replace(found, occlusion=half, unexplained=half, unfamiliar=half > 1)
+        return dataclasses.replace(found, occlusion=half, unexplained=half, unfamiliar=half > 1), glance
 
     def in_photo(expert, *rest, real=Expert.in_photo):
-        return real(dataclasses.replace(expert, gaze=dataclasses.replace(expert.gaze, photographs=photographs)), *rest)
+        return real(dataclasses.replace(expert, photographs=photographs), *rest)
 
-    monkeypatch.setattr(Expert, "decode", half_unexplained)
+    monkeypatch.setattr(Expert, "find", half_unexplained)
     monkeypatch.setattr(Expert, "in_photo", in_photo)
     status, _, said = command("detect", vehicles_data, "--workdir", workdir, "--out", tmp_path / "found.json")
     assert status == 0 and said.count("as a whole") == 3 * photographs and ("In all, 12 photos" in said) == photographs

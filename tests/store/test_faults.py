@@ -211,9 +211,12 @@ def test_a_crash_before_any_rename_leaves_a_model_and_a_rerun_finishes(vehicles_
         assert vcjax.detect(photo, crash) == new
 
 
-@pytest.mark.parametrize(("ending", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
-def test_learned_votes_resume_exactly_after_a_signal(vehicles_data, workdir, caplog, ending, status):
-    change = {"method": "learned_votes", "learned_votes.steps": 12, "train.views": 1, "backbone.layer": "norm"}
+@pytest.mark.parametrize(
+    ("method", "done", "ending", "status"),
+    [("learned_votes", 7, signal.SIGKILL, -signal.SIGKILL), ("voting", 1, signal.SIGINT, 130)],
+)
+def test_a_fit_resumes_exactly_after_a_signal(vehicles_data, workdir, caplog, method, done, ending, status):
+    change = {"method": method, "learned_votes.steps": 12, "train.views": 1, "voting.beta": 0.6}
     uninterrupted = shutil.copytree(workdir, f"{workdir}-whole")
     vcjax.train(vehicles_data, uninterrupted, change)
     script = f"""
@@ -222,7 +225,7 @@ from vcjax import cli
 from vcjax.runtime import driver
 
 def save_then_stop(self, name, done, state, save=driver.Driver._save):
-    if done == 7:
+    if done == {done}:
         save(self, name, done, state)
         os.kill(os.getpid(), {int(ending)})
 
@@ -236,5 +239,5 @@ sys.exit(cli.main(sys.argv[1:]))
     assert stopped.returncode == status and "Traceback" not in stopped.stderr
     with caplog.at_level("INFO", "vcjax"):
         vcjax.train(vehicles_data, workdir, change)
-    assert "resuming after step 7" in caplog.text
+    assert f"resuming after step {done}" in caplog.text
     assert vcjax.detect(vehicles_data, workdir) == vcjax.detect(vehicles_data, uninterrupted)

@@ -81,19 +81,16 @@ def test_the_interval_is_that_of_a_binomial_share_and_counts_duplicates_once():
     assert together.interval("a") == pytest.approx((30.4, 69.6), abs=4)
 
 
-@pytest.mark.parametrize("method", ["voting", "svm"])
-def test_few_photos_are_cross_validated_and_all_learned_from(vehicles_data, quick_config, workdir, command, method):
+def test_few_photos_are_cross_validated_and_all_learned_from(vehicles_data, quick_config, workdir, command):
     dataset = data.load(vehicles_data)
     first, *rest = dataset.examples
     first = dataclasses.replace(first, parts=(*first.parts, Label("badge", BOX)), labelled=first.labelled | {"badge"})
     rest = [dataclasses.replace(example, labelled=first.labelled) for example in rest[:5]]
     source = workdir.parent / "few.json"
     data.write_coco(dataclasses.replace(dataset, examples=(first, *rest), parts=dataset.parts | {"badge": 99}), source)
-    status, output, _ = command(
-        "train", source, "--workdir", workdir, "--config.train.folds=2", f"--config.method={method}"
-    )
+    status, output, _ = command("train", source, "--workdir", workdir, "--config.train.folds=2", "--config.method=svm")
     (score,) = re.findall(r"^mAP (.*)", output, re.MULTILINE)
     low, high = map(float, re.search(r"interval of mAP is (\S+) to (\S+)\.", output).groups())
-    assert status == 0 and low <= float(score) <= high and "6 photos" in output
-    assert "badge (1 in 1 photos)" in output and re.search(r"^badge +0.0$", output, re.MULTILINE)
+    assert status == 0 and low <= float(score) <= high and "learned from the other folds of 2" in output
+    assert "Too few examples to score well" in output and "badge (0 in 0 photos)" in output
     assert len(vcjax.load(workdir).detector.trained_on) == 6

@@ -13,19 +13,19 @@ from vcjax.methods.instances import Instances
 UNNAMED = "object"  # The kind of an object that no label named.
 # Each was chosen on cars alone, under occluders, and side by side.
 _DEPTH = 0.03  # How far inside each other's votes two linked parts lie, on average, as a share of the votes' size.
+_SAME_VOTE = 0.5  # Or the IoU of their votes, as keypoints may all lie on their object's edges.
 _PULL = 0.7  # The scores of an object's parts that a further one must be linked to.
 _ROUNDS = 5  # Of links, along which an object grows.
 _OUTERMOST, _NEAREST = 2.0, 8.0  # A vote counts more for an edge if its part lies towards that, and takes it for near.
 _ON_AN_OBJECT = 0.6  # How far from its centre a stray part may lie, over its size.
-_SEVERAL = 1.5  # More squared scores than this are no stray detection. Nor is half of all that an object has.
-_REPEATS = 0.5  # So many second guesses at an object's keypoints, over its first ones, are no second object.
+_STRAY = 0.6  # With at most so much of an object's squared scores, parts that lie on it are its own.
 
 
 def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots"], Float[Array, "slots 4"]]:
     """The number of each instance's object, and the corners that its parts agree on. `found` has log-odds for scores.
 
-    Objects are founded one by one, each by the strongest part that has none, and numbered so from 1. A slot without a
-    vote gets 0.
+    Objects are founded one by one, each by a strong part that sees much of one. They are numbered from 1, in the order
+    of their first slots. A slot without a vote gets 0.
     """
     votes, scores = jnp.asarray(found.objects, float), jnp.maximum(jax.nn.sigmoid(found.scores), 1e-6)
     voting = found.valid & (box_ops.area(votes) > 0)
@@ -36,7 +36,8 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
     centers, sizes = box_ops.centers(jnp.asarray(found.boxes)), box_ops.sizes(votes).clip(1e-3)
     places = (centers - votes[:, None, :2]) / sizes[:, None]
     depths = jnp.minimum(places, 1 - places).min(-1)
-    links = ((depths + depths.T) / 2 > _DEPTH) & related[found.parts][:, found.parts] & voting & voting[:, None]
+    links = ((depths + depths.T) / 2 > _DEPTH) | (box_ops.iou(votes, votes) > _SAME_VOTE)
+    links &= related[found.parts][:, found.parts] & voting & voting[:, None]
     outwards, centers = jnp.array([-1, -1, 1, 1]), jnp.tile(centers, 2)
     trust = 2 * jnp.log(scores)[:, None] - _NEAREST * (outwards * (votes - centers) / jnp.tile(sizes, 2)).clip(0, 1)
 
@@ -47,7 +48,7 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
     def found_object(state: tuple[Array, Array]) -> tuple[Array, Array]:
         ids, boxes = state
         free = voting & (ids == 0)
-        is_seed = jnp.arange(len(ids)) == jnp.argmax(free * scores)
+        is_seed = jnp.arange(len(ids)) == jnp.argmax(free * scores**2 * sizes.prod(-1) ** 0.5)
 
         def grow(_: Array, members: Array) -> Array:
             support = scores * members
@@ -60,14 +61,15 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
         seed = is_seed.argmax()
         under = jnp.all(abs(centers[seed, :2] - box_ops.centers(boxes)) < _ON_AN_OBJECT * box_ops.sizes(boxes), axis=1)
         hosts = scores * under * related[found.parts[seed], found.parts]
-        host, several = hosts.argmax(), jnp.minimum(_SEVERAL, related[found.parts[seed]].sum() / 2)
-        repeats = _REPEATS * jnp.sum(scores**2 * single * (ids == ids[host]))
-        joins = hosts.any() & (jnp.sum(scores**2 * members) <= jnp.maximum(several, repeats))
+        host = hosts.argmax()
+        joins = hosts.any() & (jnp.sum(scores**2 * members) <= _STRAY * jnp.sum(scores**2 * (ids == ids[host])))
         number, box = jnp.where(joins, ids[host], ids.max() + 1), jnp.where(joins, boxes[host], box_of(members))
         return jnp.where(members, number, ids), jnp.where(members[:, None], box, boxes)
 
     start = jnp.zeros(len(scores), jnp.int32), jnp.zeros_like(votes)
-    return jax.lax.while_loop(lambda state: jnp.any(voting & (state[0] == 0)), found_object, start)
+    ids, boxes = jax.lax.while_loop(lambda state: jnp.any(voting & (state[0] == 0)), found_object, start)
+    firsts = jnp.argmax(ids[:, None] == ids, axis=1)
+    return jnp.cumsum(voting & (firsts == jnp.arange(len(ids))))[firsts] * voting, boxes
 
 
 def kind(members: Sequence[tuple[Part, float]]) -> str:
