@@ -25,10 +25,10 @@ from vcjax.asking.learner import Learner
 from vcjax.asking.loop import QuestionLoop
 from vcjax.asking.pool import Subject
 from vcjax.asking.probe_learner import ProbeLearner
-from vcjax.config.questions import GraphOptions
 from vcjax.data import Photo
 from vcjax.features.views import View
 from vcjax.geometry import Lattice
+from vcjax.methods.asked import Graph
 
 ANSWERS = 8
 DINOV2_SMALL = {"norm": (16, 384)}
@@ -67,7 +67,7 @@ def waits(pool: list[Subject], learner: Learner) -> list[float]:
     laps = []
     with tempfile.TemporaryDirectory() as folder:
         loop = QuestionLoop("head", pool, learner, AnswerStore(Path(folder, "answers")), active=True, seed=0)
-        client = create_app(loop, threading.Lock()).test_client()
+        client = create_app(loop, threading.Lock(), token=None).test_client()
         state = client.get("/api/state").json
         for count in range(ANSWERS + 1):
             reply = {"part": "head", "revision": state["revision"], "key": state["question"]["key"], "verdict": "boxes"}
@@ -89,7 +89,7 @@ def main() -> None:
     learners = {
         "probe": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=False),
         "probe, scale.search": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=True),
-        "aog": lambda: GraphLearner(RandomFeatures(VGG16), pool, GraphOptions()),
+        "aog": lambda: GraphLearner(RandomFeatures(VGG16), pool, Graph()),
     }
     rows = [[name, *waits(pool, make())] for name, make in learners.items() if name.startswith(args.only)]
     title = f"Seconds to the next question in a pool of {args.pool} ({timing.hardware()})"

@@ -223,7 +223,7 @@ def test_asking_leaves_one_ordinary_model_of_all_its_parts(vehicles_data, tiny_w
     def stop(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("vcjax.methods.learned_votes.LearnedVotes.fit", stop)
+    monkeypatch.setattr("vcjax.methods.learned_votes.LearnedVotes.fit_folds", stop)
     with pytest.raises(KeyboardInterrupt):
         vcjax.ask(vehicles_data, tmp_path, oracle=4)
     quick, fitted = vcjax.load(tmp_path).detector.experts
