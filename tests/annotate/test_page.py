@@ -13,7 +13,7 @@ from vcjax.annotate.server import usual_port
 from vcjax.asking.answers import Kind
 from vcjax.data import Example, Photo
 
-DRAG, DRAWN = ((0.5, 0.2), (0.8, 0.6)), [(100, 20, 160, 60)]
+DRAG, DRAWN = ((0.8, 0.6), (0.5, 0.2)), [(100, 20, 160, 60)]
 THEIRS = [(10, 10, 50, 50)]
 
 
@@ -50,7 +50,7 @@ def test_the_whole_loop_by_mouse_and_keys(person, disk):
     person.press(Keys.ENTER)
     last(Kind.WRONG_BOX, [[40, 10, 120, 70], [140, 10, 180, 50]], 1)
 
-    person.drag((0.7, 0.7), (0.9, 0.9))
+    person.drag((0.9, 0.9), (0.7, 0.7))
     person.press("n", Keys.ENTER)
     last(Kind.NEW_TEMPLATE, [140, 70, 180, 90], 2)
 
@@ -85,7 +85,8 @@ def test_a_double_click_or_a_second_tab_answers_once_and_a_reload_loses_nothing(
     disk.correct(disk.next(), [(10, 10, 50, 50)])  # As another tab would.
     person.press("a")
     assert [answer.kind for answer in disk.answers] == [Kind.ABSENT, Kind.NEW_TEMPLATE]
-    assert "changed elsewhere, so this one was not recorded" in person.text("#notice")
+    assert "answered elsewhere. A marks it absent even so" in person.text("#notice")
+    person.press(Keys.ESCAPE)
     assert person.text("#name") == disk.next().photo.name
 
     person = Person(person.browser, person.browser.current_url)

@@ -1,6 +1,6 @@
 // Sending answers, and catching up when the server knows of others.
 import { request } from "./connection.js";
-import { draftsOf, keepDraft } from "./drafts.js";
+import { addToDraft, draftsOf, keepDraft } from "./drafts.js";
 import { isAnswered } from "./photos.js";
 import { asDraft, same } from "./stage.js";
 import { count, notify } from "./status.js";
@@ -58,6 +58,17 @@ export class Answers {
     notify(verdict === "skip" ? "Skipped." : `Saved. That changed ${count(stage.state.moved, "prediction")}.`);
   }
 
+  /** Leaves an answered photo as it is, unless the server has another answer by now. */
+  async leave() {
+    const { stage } = this;
+    const seen = stage.question;
+    await this.#hear(seen.key);
+    const { chosen, question } = stage.state;
+    if (chosen && !same(said(chosen), said(seen))) return this.#offer(chosen, asDraft(seen));
+    await stage.pose(question);
+    notify(`The answer about ${seen.name} stays.`);
+  }
+
   /** Takes back the last answer, and offers its boxes again. */
   async undo() {
     const { stage } = this;
@@ -71,7 +82,8 @@ export class Answers {
     }
     const { chosen, undone, question } = stage.state;
     const drawn = chosen && (this.#sent.get(chosen.key) ?? (undone.drawn ? asDraft(undone) : undefined));
-    await stage.pose(chosen ?? question, drawn ?? undefined);
+    if (drawn) addToDraft(stage.state.part, chosen.key, drawn);
+    await stage.pose(chosen ?? question);
     this.gallery.load();
     notify(`The last answer was undone.${stage.isEdited ? " Its boxes are here, unsaved." : ""}`);
   }
@@ -96,15 +108,21 @@ export class Answers {
       await stage.pose(chosen, draft);
       return this.give(verdict === "accept" && stage.isEdited ? "boxes" : verdict);
     }
-    if (verdict === "boxes" && !(isAnswered(chosen) && same(chosen.boxes, draft.boxes))) {
-      await stage.pose(chosen, draft);
-      stage.keep();
-      const theirs = { absent: "marked absent", skipped: "skipped", null: "undone" }[chosen.answer] ?? "answered (dashed)";
-      return notify(`Not saved yet: this photo was ${theirs} elsewhere. Enter saves your boxes instead; Esc drops them.`, "warning");
-    }
-    if (verdict === "boxes") keepDraft(part, seen.key, null);
+    const mine = verdict === "absent" ? { ...draft, boxes: [] } : draft;
+    const isSaved = verdict === "skip" ? chosen.answer === "skipped" : isAnswered(chosen) && same(chosen.boxes, mine.boxes);
+    if (!isSaved && verdict !== "skip") return this.#offer(chosen, mine);
+    if (verdict !== "skip") keepDraft(part, seen.key, null);
     await stage.pose(question);
-    if (verdict === "boxes") notify("Those boxes were saved already.");
-    else notify(`The answer about ${seen.name} had changed elsewhere, so this one was not recorded.`, "warning");
+    notify(isSaved ? "That was already saved." : `The answer about ${seen.name} had changed elsewhere, so it was not skipped.`);
+  }
+
+  /** Shows both this page's answer and the server's, for the person to choose. */
+  async #offer(theirs, mine) {
+    const { stage } = this;
+    const happened = { absent: "marked absent", skipped: "skipped", null: "undone" }[theirs.answer] ?? "answered";
+    if (mine.boxes.length) keepDraft(stage.state.part, theirs.key, mine);
+    await stage.pose(theirs, mine.boxes.length ? mine : null);
+    const choice = mine.boxes.length ? "Enter saves your boxes instead; Esc drops them" : "A marks it absent even so; Esc goes on";
+    notify(`Not saved yet: this photo was ${happened} elsewhere. ${choice}.`, "warning");
   }
 }

@@ -4,6 +4,9 @@ export const middle = ([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2];
 export const shortSide = ([x0, y0, x1, y1]) => Math.min(x1 - x0, y1 - y0);
 export const clipped = (box, region) => box.map((value, i) => clamp(value, region[i % 2], region[(i % 2) + 2]));
 
+export const area = ([x0, y0, x1, y1]) => (x1 - x0) * (y1 - y0);
+export const holds = ([x0, y0, x1, y1], [x, y], margin = 0) => Math.min(x - x0, y - y0, x1 - x, y1 - y) >= margin;
+
 /** The box shifted by a step [x, y], or by as much of it as there is room for. */
 export function moved(box, step, region) {
   const inside = clipped(box, region);

@@ -17,3 +17,9 @@ export function keepDraft(part, key, draft) {
   const { [key]: _, ...others } = draftsOf(part);
   storage[name(part)] = JSON.stringify(draft ? { ...others, [key]: draft } : others);
 }
+
+/** A draft that is there already keeps its boxes. */
+export function addToDraft(part, key, draft) {
+  const boxes = [...draft.boxes, ...(draftsOf(part)[key]?.boxes ?? [])];
+  keepDraft(part, key, { ...draft, boxes: [...new Map(boxes.map((box) => [`${box}`, box])).values()] });
+}

@@ -18,6 +18,8 @@ export class Editor {
   boxes = [];
   selected = 0;
   dragging = false;
+  guesses = []; // Those of the boxes that are the model's.
+  placeholder = null; // The box that `add` made, in whose place the next drag draws.
   viewport = new Viewport($("stage"), () => this.#zoomed());
   #frame = null;
   #sharp = false;
@@ -55,6 +57,7 @@ export class Editor {
 
   /** Zooming in is worth the wait for all of a large photo's pixels. */
   #zoomed() {
+    if (!this.question) return;
     $("fit").textContent = `${this.viewport.zoom.toFixed(1)}×`;
     for (const id of ["zoom-out", "fit"]) enable(id, this.viewport.zoom > 1);
     const [image, { key, region }] = [this.#frame.firstChild, this.question];
@@ -84,7 +87,8 @@ export class Editor {
     for (const other of this.boxes) {
       if (`${other}` === `${box}`) box = moved(box, [half / 2, half / 2], this.question.region);
     }
-    this.set([...this.boxes, clipped(box, this.question.region)], this.boxes.length);
+    this.placeholder = clipped(box, this.question.region);
+    this.set([...this.boxes, this.placeholder], this.boxes.length);
   }
 
   remove(index = this.selected) {
@@ -124,17 +128,16 @@ export class Editor {
     const outline = (box, kind) => boxElement(clipped(box, region), region, kind);
     const drawn = this.boxes.map((box, index) => {
       const made = outline(box, style.own || this.dragging ? "answered" : "");
-      if (!this.dragging) made.append(this.#controls(index, middle(box)[0] > middle(region)[0]));
+      if (!this.dragging && index === this.selected) made.append(this.#controls(index, middle(box)[0] > middle(region)[0]));
       return made;
     });
     for (const old of [...this.#frame.children].slice(1)) old.remove();
     this.#frame.append(...style.ghosts.map((box) => outline(box, "ghost")), ...drawn);
   }
 
-  /** Every box can be moved and removed. Only the selected one has all of its handles, so that they stay apart. */
+  /** Only the selected box has any, so that its neighbours' are never in the way. */
   #controls(index, onTheRight) {
-    const selected = index === this.selected;
-    const handles = (selected ? Object.keys(GRIPS) : ["move"]).map((grip) => {
+    const handles = Object.keys(GRIPS).map((grip) => {
       const handle = element("span", { className: "handle" });
       Object.assign(handle.dataset, { grip, index });
       const [left, top] = GRIPS[grip];
@@ -142,10 +145,8 @@ export class Editor {
       return handle;
     });
     const remove = element("button", { className: "remove", tabIndex: -1, title: "Remove this box (Delete)" }, "×");
-    remove.dataset.index = index;
-    const tag = selected ? element("span", { className: "tag" }, this.#style.tag) : "";
+    const tag = element("span", { className: "tag" }, this.#style.tag);
     const controls = element("div", { className: "controls" }, tag, remove, ...handles);
-    controls.classList.toggle("selected", selected);
     controls.classList.toggle("on-the-right", onTheRight);
     return controls;
   }

@@ -26,6 +26,11 @@ function meaning(event, editor, templates) {
   return /^[1-9]$/.test(key) && (() => templates.choose(Number(key)));
 }
 
+function isOnScreen(stage) {
+  const { top, bottom } = stage.getBoundingClientRect();
+  return (top + bottom) / 2 > document.querySelector("header").getBoundingClientRect().bottom;
+}
+
 export function listenToKeys(editor, templates, isLocked) {
   const stage = $("stage");
   document.addEventListener("keydown", (event) => {
@@ -38,7 +43,11 @@ export function listenToKeys(editor, templates, isLocked) {
     const act = meaning(event, editor, templates);
     if (!act) return;
     event.preventDefault();
-    if (!isLocked()) act();
+    if (isLocked()) return;
+    if (isOnScreen(stage)) return act();
+    // The key would act on a photo that cannot be seen, so it only brings one into view.
+    event.target.closest(".card")?.click();
+    scrollTo(0, 0);
   });
   document.addEventListener("keyup", (event) => event.key === " " && stage.classList.remove("panning"));
   window.addEventListener("blur", () => stage.classList.remove("panning"));

@@ -23,13 +23,13 @@ function pick(about) {
   busyWith(() => answers.pick(about));
 }
 
-function goOn(message) {
-  notify(message);
+function goOn() {
+  notify("");
   return busyWith(() => stage.pose(stage.state.question));
 }
 
 const give = (verdict) => busyWith(() => answers.give(verdict));
-const leaveAnswered = () => goOn(`The answer about ${stage.question.name} stays.`);
+const leaveAnswered = () => busyWith(() => answers.leave());
 
 const ANSWERS = {
   accept: () => (stage.isEdited ? give("boxes") : isAnswered(stage.question) ? leaveAnswered() : give("accept")),
@@ -39,7 +39,7 @@ const ANSWERS = {
 };
 const EDITS = {
   reset: () => {
-    if (!stage.isEdited || !editor.question) return goOn("");
+    if (!stage.isEdited || !editor.question) return goOn();
     stage.dropEdits();
     notify("Your edits were dropped. Ctrl-Z brings the boxes back.");
   },

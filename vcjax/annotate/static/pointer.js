@@ -1,5 +1,5 @@
 // What the mouse, the wheel and fingers do on the stage.
-import { clipped, moved, shortSide, stretched } from "./boxes.js";
+import { area, clipped, holds, moved, shortSide, stretched } from "./boxes.js";
 import { inNotebook } from "./connection.js";
 import { GRIPS } from "./editor.js";
 
@@ -7,12 +7,15 @@ const SLIP = 4; // A drag shorter than this on the screen is a click that slippe
 
 /** Drags a handle, or draws a box. Returns what to call as the pointer moves, and when it is lifted or called off. */
 function editing(editor, down) {
-  const { boxes: before, selected, viewport, question: { region } } = editor;
-  const { grip } = down.target.dataset;
+  const { boxes: before, selected, placeholder, viewport, question: { region } } = editor;
   const start = viewport.pointAt(down);
-  // A new box is one of no size, dragged by its corner. It replaces the others, unless Shift is held.
-  const boxes = grip ? before : [...(down.shiftKey ? before : []), [...start, ...start]];
-  const index = grip ? Number(down.target.dataset.index) : boxes.length - 1;
+  const adds = down.shiftKey || before.includes(placeholder) || down.target.matches(".remove");
+  const [under] = before.filter((box) => holds(box, start, SLIP / viewport.scale)).sort((a, b) => area(a) - area(b));
+  const { grip, index: held } = adds ? {} : down.target.dataset.grip ? down.target.dataset : under ? { grip: "move", index: before.indexOf(under) } : {};
+  // A new box is one of no size, dragged by its corner. Only a lone guess gives way to it.
+  const replaced = adds ? placeholder : before.length === 1 && editor.guesses.find((box) => box === before[0]);
+  const boxes = grip ? before : [...before.filter((box) => box !== replaced), [...start, ...start]];
+  const index = grip ? Number(held) : boxes.length - 1;
   const origin = grip ? start : clipped(start, region);
   return {
     move(event) {
@@ -26,6 +29,7 @@ function editing(editor, down) {
     end(keep) {
       const after = keep ? editor.boxes : before;
       Object.assign(editor, { dragging: false, boxes: before });
+      if (keep && after === before && down.target.matches(".remove")) return editor.remove(selected);
       editor.set(after, grip || after !== before ? index : selected);
     },
   };
@@ -50,7 +54,7 @@ export function listenToPointers(stage, editor, isLocked) {
   let gesture = null;
 
   stage.addEventListener("pointerdown", (event) => {
-    if (!editor.question || isLocked() || event.target.closest("button")) return;
+    if (!editor.question || isLocked()) return;
     gesture?.end(false); // A second finger: the first was not drawing after all.
     stage.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, event);
@@ -69,9 +73,6 @@ export function listenToPointers(stage, editor, isLocked) {
       gesture = null;
     });
   }
-  stage.addEventListener("click", ({ target, detail }) => {
-    if (target.matches(".remove") && detail < 2 && !isLocked()) editor.remove(Number(target.dataset.index));
-  });
   stage.addEventListener("contextmenu", (event) => event.preventDefault());
   stage.addEventListener("wheel", (event) => {
     // Where there is a page to scroll, the wheel is the page's until the photo is zoomed. A pinch comes with Ctrl.

@@ -44,7 +44,7 @@ export class Stage {
         : `${question.name} cannot be shown. If it was renamed or deleted, skip it, or put it back and reload. (${error.message})`;
     });
     Object.assign($("done"), { textContent: empty, hidden: !empty });
-    if (offered && !this.isEdited) keepDraft(this.state.part, question.key, null);
+    if (offered && !this.isEdited && isAnswered(question)) keepDraft(this.state.part, question.key, null);
     this.#render();
   }
 
@@ -64,12 +64,13 @@ export class Stage {
 
   #render() {
     const { state, question, editor, isEdited } = this;
+    editor.guesses = isAnswered(question) ? [] : asDraft(question).boxes;
     const [seen, answered] = [Boolean(editor.question), isAnswered(question)];
     document.title = `${state.part} · vcjax ask`;
     $("part").textContent = state.part;
     $("tally").textContent = [count(state.answers, "answer"), `${count(state.drawn, "box")} drawn`, `pool of ${state.pool}`].join(" · ");
     $("name").textContent = question?.name ?? "";
-    $("hint").textContent = seen ? this.#hint() : "";
+    for (const hint of $("hints").children) hint.id = seen && hint.dataset.hint === this.#hint() ? "hint" : "";
     $("accept-label").textContent = isEdited || !editor.boxes.length ? "Save" : answered ? "Keep" : "Accept";
     enable("accept", seen && editor.boxes.length);
     enable("skip", question);
@@ -83,9 +84,7 @@ export class Stage {
   }
 
   #hint() {
-    if (this.editor.boxes.length) return "Drag to redraw, or Shift-drag to add a box.";
-    if (this.isEdited) return "No box is left. Draw one, or press A if the part is absent.";
-    if (this.question.answer === "absent") return "You said that it is absent. To change that, drag a box.";
-    return `${this.state.templates.length ? "None found. " : ""}Drag a box round each one.`;
+    if (this.editor.boxes.length) return "boxes";
+    return this.isEdited ? "emptied" : this.question.answer === "absent" ? "absent" : "none";
   }
 }
