@@ -1,6 +1,7 @@
 from .asking.answers import Answer as Answer
 from .asking.answers import StaleQuestionError as StaleQuestionError
 from .asking.loop import Question as Question
+from .asking.marks import Mark as Mark
 from .config.resolving import default_config as default_config
 from .detection.detections import Cue as Cue
 from .detection.detections import Detection as Detection

@@ -22,7 +22,8 @@ from vcjax.annotate.app import create_app
 from vcjax.asking.answers import AnswerStore
 from vcjax.asking.graph_learner import GraphLearner
 from vcjax.asking.learner import Learner
-from vcjax.asking.loop import QuestionLoop
+from vcjax.asking.loop import QuestionLoop, guesser_of
+from vcjax.asking.marks import Mark, Shape
 from vcjax.asking.pool import Subject
 from vcjax.asking.probe_learner import ProbeLearner
 from vcjax.data import Photo
@@ -30,7 +31,7 @@ from vcjax.features.views import View
 from vcjax.geometry import Lattice
 from vcjax.methods.asked import Graph
 
-ANSWERS = 8
+ANSWERS, SECONDS_TO_ANSWER = 8, 3
 DINOV2_SMALL = {"norm": (16, 384)}
 VGG16 = {f"conv{s}_{i}": (2 ** (s - 1), 256 if s == 3 else 512) for s in (3, 4, 5) for i in (1, 2, 3)}
 
@@ -61,22 +62,27 @@ class RandomFeatures:
         return self._noise[hash(view.key) % 2**20 :][: math.prod(shape)].reshape(shape)
 
 
-def waits(pool: list[Subject], learner: Learner) -> list[float]:
-    """The clock's and the processor's median seconds, and the clock's worst. The first answer, which compiles, is left
-    out: `vcjax ask` does that before it serves the page."""
-    laps = []
+def waits(pool: list[Subject], learner: Learner, parts: int) -> list[float]:
+    """The median and the worst seconds, and how many answers the guesses were behind on average. The first answer,
+    which compiles, is left out: `vcjax ask` does that before it serves the page."""
+    laps, behind = [], []
     with tempfile.TemporaryDirectory() as folder:
-        loop = QuestionLoop("head", pool, learner, AnswerStore(Path(folder, "answers")), active=True, seed=0)
+        shapes: dict[str, Shape] = {f"part {number}": "box" for number in range(parts)}
+        loop = QuestionLoop(shapes, pool, learner, AnswerStore(Path(folder, "answers")), active=True, seed=0)
+        loop.correct(loop.next(), [Mark(part, (2, 2, 7, 9)) for part in shapes])
         client = create_app(loop, threading.Lock(), token=None).test_client()
         state = client.get("/api/state").json
-        for count in range(ANSWERS + 1):
-            reply = {"part": "head", "revision": state["revision"], "key": state["question"]["key"], "verdict": "boxes"}
-            reply |= {"boxes": [[2, 2, 8 + count / 4, 9]], "template": 1 if count % 3 else "new", "mirrored": False}
-            clock, processor = time.perf_counter(), time.process_time()
-            state = client.post("/api/answer", json=reply).json
-            laps.append((time.perf_counter() - clock, time.process_time() - processor))
-    clocks, processors = zip(*laps[1:], strict=True)
-    return [statistics.median(clocks), max(clocks), statistics.median(processors)]
+        for count in range(ANSWERS):
+            time.sleep(SECONDS_TO_ANSWER)
+            marks = [{"part": part, "box": [2, 2 + at / 9, 8 + count / 4, 9]} for at, part in enumerate(shapes)]
+            reply = {name: state[name] for name in ("part", "parts", "revision")} | {"key": state["question"]["key"]}
+            reply |= {"verdict": "marks", "marks": marks, "offered": [], "mirrored": False}
+            clock = time.perf_counter()
+            state = client.post("/api/answer", json=reply | {"template": 1 if count % 3 else "new"}).json
+            laps.append(time.perf_counter() - clock)
+            behind.append(state["answers"] - state["question"]["source"]["answers"])
+        guesser_of(loop).stop()
+    return [statistics.median(laps), max(laps), statistics.mean(behind)]
 
 
 def main() -> None:
@@ -88,12 +94,14 @@ def main() -> None:
     pool = [Subject(Photo.from_array(image), (0, 0, 16, 16)) for image in pixels]
     learners = {
         "probe": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=False),
+        "probe, 18 parts": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=False),
         "probe, scale.search": lambda: ProbeLearner(RandomFeatures(DINOV2_SMALL), pool, uncropped=True),
         "aog": lambda: GraphLearner(RandomFeatures(VGG16), pool, Graph()),
     }
-    rows = [[name, *waits(pool, make())] for name, make in learners.items() if name.startswith(args.only)]
+    chosen = {name: make for name, make in learners.items() if name.startswith(args.only)}
+    rows = [[name, *waits(pool, make(), 18 if "parts" in name else 1)] for name, make in chosen.items()]
     title = f"Seconds to the next question in a pool of {args.pool} ({timing.hardware()})"
-    timing.print_table(title, ["method", "median", "worst", "processor time"], rows)
+    timing.print_table(title, ["method", "median", "worst", "answers behind"], rows)
 
 
 if __name__ == "__main__":

@@ -79,6 +79,19 @@ class Person:
         for kind, place in (("mousePressed", first), ("mouseMoved", last), ("mouseReleased", last)):
             self.send("dispatchMouseEvent", type=kind, button=button, clickCount=1, modifiers=8 * shift, **place)
 
+    def tap(self, *places):
+        for place in places:
+            self.drag(place, place)
+
+    def touch(self, *places):
+        """One finger, from the first place through the others."""
+        for index, place in enumerate(places):
+            self.send(
+                "dispatchTouchEvent", type="touchMove" if index else "touchStart", touchPoints=[self.point(*place)]
+            )
+            self.browser.execute_async_script("requestAnimationFrame(arguments[0])")  # Or moves would be joined.
+        self.send("dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
     def draw_and_save(self, start, end):
         self.drag(start, end)
         self.press(Keys.ENTER)

@@ -10,13 +10,17 @@ from PIL import Image
 from tests.asking.loops import open_loop, photos
 from vcjax.annotate import access, server, serving
 from vcjax.annotate.app import create_app
+from vcjax.asking.loop import guesser_of
 from vcjax.cli import ask
 from vcjax.errors import InputError
+
+MARK = {"part": "head", "box": [10, 10, 60, 40]}
 
 
 @pytest.fixture
 def loop(tmp_path):
-    return open_loop(tmp_path, photos(3))
+    yield (loop := open_loop(tmp_path, photos(3)))
+    guesser_of(loop).stop()
 
 
 @pytest.fixture
@@ -27,7 +31,8 @@ def client(loop):
 def reply(client, **changes):
     state = client.get("/api/state").json
     seen = {"part": state["part"], "revision": state["revision"], "key": state["question"]["key"]}
-    return seen | {"verdict": "boxes", "boxes": [[10, 10, 60, 40]], "template": "new", "mirrored": False} | changes
+    seen |= {"parts": state["parts"], "offered": state["question"]["marks"]}
+    return seen | {"verdict": "marks", "marks": [MARK], "template": "new", "mirrored": False} | changes
 
 
 def test_a_repeated_answer_or_undo_happens_once(client, loop):
@@ -46,9 +51,15 @@ def test_a_repeated_answer_or_undo_happens_once(client, loop):
         ({"key": "elsewhere"}, 409),
         ({"revision": "0"}, 400),
         ({"verdict": "maybe"}, 400),
-        ({"boxes": [[1, 2, 3]]}, 400),
+        ({"marks": [MARK | {"box": [1, 2, 3]}]}, 400),
+        ({"marks": [MARK | {"polygons": [[1, 2, 3, 4]]}]}, 400),
+        ({"marks": [MARK | {"point": [900, 2]}]}, 400),
+        ({"marks": [MARK | {"part": "tail"}]}, 400),
+        ({"verdict": "accept", "offered": [MARK | {"box": [300, 0, 400, 9]}]}, 400),
+        ({"parts": [{"name": "a,b", "shape": "box"}]}, 400),
+        ({"parts": [{"name": "tail", "shape": "circle"}]}, 400),
         ({"template": 4}, 400),
-        ({"boxes": [[10, 10, 60, 40]] * 9999}, 413),
+        ({"marks": "x" * 2**23}, 413),
     ],
 )
 def test_a_bad_reply_gets_a_message_and_records_nothing(client, loop, changes, status):

@@ -37,7 +37,9 @@ def test_the_whole_loop_by_mouse_and_keys(person, disk):
     person.drag((0.4, 0.6), (0.1, 0.2))
     person.press(Keys.ENTER)
     last(Kind.NEW_TEMPLATE, [20, 20, 80, 60], 1)
-    assert person.text("#notice") == "Saved. That changed 7 predictions."
+    assert person.text("#notice") == "Saved."
+    assert person.text("#source") == "The quick learner guessed these, from 1 answer."
+    assert person.text("#advice").startswith("On the last answer the guesses found 0 of 1")
     assert len(person.all(".template .example")) == 1
 
     person.drag((0.7, 0.7), (0.7, 0.7))  # A click draws nothing.
@@ -197,7 +199,7 @@ def test_the_page_says_that_its_server_stopped_and_reconnects_with_its_boxes(bro
         person.wait_for("#part", "tail")
         assert not person.all("#canvas .box")
     with start():
-        person.wait_for("#notice", "Reconnected. Your unsaved boxes")
+        person.wait_for("#notice", "Reconnected. Your unsaved marks")
         assert not person.find("#lost").is_displayed()
         person.press(Keys.ENTER)
     assert_boxes(*open_loop(tmp_path, photos(3)).answers, DRAWN)

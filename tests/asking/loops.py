@@ -15,6 +15,6 @@ def photos(count, names=()):
     return [Example(i, Photo.from_array(np.full((100, 200, 3), 9 * i, np.uint8), name)) for i, name in enumerate(names)]
 
 
-def open_loop(folder, examples, *, part="head", seed=0, active=False, learner=MeanBoxLearner):
-    pool = make_pool(examples, whole=False)
-    return QuestionLoop(part, pool, learner(pool), AnswerStore(folder / "answers.sqlite"), active=active, seed=seed)
+def open_loop(folder, examples, *, part="head", parts=None, seed=0, active=False, learner=MeanBoxLearner, **more):
+    pool, store = make_pool(examples, whole=False), AnswerStore(folder / "answers.sqlite")
+    return QuestionLoop(parts or {part: "box"}, pool, learner(pool), store, active=active, seed=seed, **more)

@@ -1,6 +1,7 @@
 import pytest
 
 from vcjax.asking.answers import Answer, AnswerStore, Kind
+from vcjax.asking.marks import Mark
 from vcjax.errors import InputError
 
 PAGE = 4096
@@ -17,8 +18,8 @@ def sound(tmp_path_factory):
     store = AnswerStore(path := tmp_path_factory.mktemp("answers") / "answers.sqlite")
     store.set_origin("wheel", "cars", {"seed": 3})
     for number in range(80):
-        answer = Answer(f"{number:064}", f"{number}.jpg", None, (0, 0, 9, 9), Kind.WRONG_BOX, ((1, 2, 3, number),), 1)
-        store.add("wheel", answer, revision=number)
+        said = Kind.WRONG_BOX, ("wheel",), (Mark("wheel", (1, 2, 3, number)),), 1
+        store.add(Answer(f"{number:064}", f"{number}.jpg", None, (0, 0, 9, 9), *said), ["wheel"], revision=number)
     return path.read_bytes(), store.history("wheel").log
 
 

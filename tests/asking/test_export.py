@@ -2,7 +2,7 @@ import dataclasses
 
 from tests.asking.loops import open_loop, photos
 from vcjax import data
-from vcjax.asking import export
+from vcjax.asking import labels
 from vcjax.data import Dataset, Label
 
 
@@ -19,11 +19,9 @@ def test_only_what_a_person_said_counts_as_a_label_unless_predictions_are_asked_
     loop.absent(*loop.questions(keys[1:2]))
     loop.skip(*loop.questions(keys[2:3]))
     loop.accept(*loop.questions(keys[4:5]))
-    predictions = {question.key: question.boxes for question in loop.questions() if not question.answer}
-    known = export.Knowledge(loop.history().latest, predictions, whole=False)
-    data.write_coco(
-        export.labelled(Dataset("pool", "coco", tuple(examples)), {"head": known}), tmp_path / "labels.json"
-    )
+    guesses = {question.key: question.marks for question in loop.questions() if not question.answer}
+    exported = labels.to_export(Dataset("pool", "coco", tuple(examples)), loop.answers, ["head"], guesses)
+    data.write_coco(exported, tmp_path / "labels.json")
 
     def read(**options):
         examples = data.load(tmp_path / "labels.json", **options).examples

@@ -122,7 +122,7 @@ def test_of_many_simultaneous_replies_one_is_recorded(tmp_path):
         [(0, 0, np.nan, 9)],
         [(60, 50, 20, 10)],
         [(300, 0, 340, 9)],
-        [BOX] * 101,
+        [BOX] * 1001,
         "box",
         [{}],
         [(0, 0, 1e200, 1e200)],
@@ -143,7 +143,7 @@ def test_a_template_must_exist(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("user_version = 2", "format 2"), ("application_id = 7", "other program"), (None, "is damaged")],
+    [("user_version = 3", "format 3"), ("application_id = 7", "other program"), (None, "is damaged")],
 )
 def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, change, message):
     AnswerStore(path := tmp_path / "answers.sqlite")

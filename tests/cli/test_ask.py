@@ -1,9 +1,12 @@
 import contextlib
+import dataclasses
 import json
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -11,11 +14,16 @@ from selenium.webdriver import Keys
 
 import vcjax
 from tests.annotate.person import Person
-from tests.browser import browser  # noqa: F401
+from tests.browser import browser, wait_until  # noqa: F401
+from tests.stored import make
 from vcjax import data
+from vcjax.asking import storage
 from vcjax.asking.answers import AnswerStore
+from vcjax.asking.loop import guesser_of
 from vcjax.cli import main
+from vcjax.data import vehicles
 from vcjax.geometry import boxes
+from vcjax.store.workdir import Workdir
 
 
 @pytest.fixture
@@ -143,19 +151,25 @@ def asking(arguments):
             process.kill()
 
 
+def is_stored(workdir, part):
+    with contextlib.suppress(vcjax.InputError, OSError):  # One model is just taking the place of another.
+        return storage.current(Workdir(workdir), AnswerStore(workdir / "answers.sqlite"), part)
+
+
 def test_after_kill_9_nothing_is_lost_and_detect_works(ask, browser, vehicles_data, tmp_path):  # noqa: F811
-    with asking(ask("--config.questions.part=wheel")) as (process, address):
+    with asking(ask("--config.questions.part=wheel", source=vehicles_data / "images")) as (process, address):
         person = Person(browser, address)
         person.drag((0.1, 0.6), (0.3, 0.9))
         person.press(Keys.ENTER, Keys.ENTER, "a")
         person.drag((0.5, 0.5), (0.7, 0.7))
         shown = address, person.text("#name"), person.text("#tally"), person.corners("#canvas .box")
+        wait_until(browser, lambda: is_stored(tmp_path / "w", "wheel"))
         process.send_signal(signal.SIGKILL)
         process.wait()
         person.wait_for("#lost", "has stopped")
     rebuilt = vcjax.detect(vehicles_data, tmp_path / "w")
 
-    with asking(ask()) as (process, address):
+    with asking(ask(source=vehicles_data / "images")) as (process, address):
         person.wait_for("#notice", "Reconnected")
         assert (address, person.text("#name"), person.text("#tally"), person.corners("#canvas .box")) == shown
         process.terminate()
@@ -167,7 +181,9 @@ def test_after_kill_9_nothing_is_lost_and_detect_works(ask, browser, vehicles_da
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ([], "several parts"),
+        (["--config.method=aog"], "one part, not several"),
+        (["--config.questions.shape=circle"], "box, point or mask"),
+        (oracle("wheel,wing", 3), "none for 'wing'"),
         (["--oracle"], "go together"),
         (oracle("wheel", 0), "1 or more"),
         (oracle("wing", 3), "none for 'wing'"),
@@ -208,14 +224,19 @@ def test_an_answer_in_a_trained_workdir_displaces_nothing(vehicles_data, workdir
     assert [result for result in after if result["part"] != "badge"] == before != after
 
 
-def test_asking_leaves_one_ordinary_model_of_all_its_parts(vehicles_data, tiny_weights, tmp_path, monkeypatch):
-    small = {"backbone.weights": tiny_weights, "concepts.count": 32, "learned_votes.steps": 60, "train.folds": 0}
-    small |= {"train.views": 1, "train.holdout": 0}
+@pytest.fixture(scope="module")
+def small(tiny_weights):
+    config = {"backbone.weights": tiny_weights, "concepts.count": 32, "learned_votes.steps": 60, "train.folds": 0}
+    return config | {"train.views": 1, "train.holdout": 0}
+
+
+def test_asking_leaves_one_ordinary_model_of_all_its_parts(vehicles_data, small, tmp_path, monkeypatch, caplog):
     vcjax.ask(vehicles_data, tmp_path, small | {"questions.part": "wheel"}).answer_from_labels(3)
     assert {type(expert.method).__name__ for expert in vcjax.load(tmp_path).detector.experts} == {"Probe"}
-    vcjax.ask(vehicles_data, tmp_path, {"questions.part": "headlight"}, oracle=3)
+    vcjax.ask(vehicles_data, tmp_path, {"questions.part": "wheel,headlight"}, oracle=3)
     model = vcjax.load(tmp_path)
     assert len(model.detector.experts) == 1 and model.parts == ("wheel", "headlight")
+    assert model.detector.trained_on == {answer.digest for answer in vcjax.ask(vehicles_data, tmp_path).answers}
     found = model.explain(data.load(vehicles_data).examples[0].photo.path)
     assert found and all(detection.explanation and detection.visibility for detection in found)
     assert vcjax.evaluate(vehicles_data, tmp_path).average_precision["wheel"] > 80
@@ -225,6 +246,76 @@ def test_asking_leaves_one_ordinary_model_of_all_its_parts(vehicles_data, tiny_w
 
     monkeypatch.setattr("vcjax.methods.learned_votes.LearnedVotes.fit_folds", stop)
     with pytest.raises(KeyboardInterrupt):
-        vcjax.ask(vehicles_data, tmp_path, oracle=4)
+        vcjax.ask(vehicles_data, tmp_path, {"questions.part": "wheel,mirror"}, oracle=4)
     quick, fitted = vcjax.load(tmp_path).detector.experts
-    assert (quick.parts[0].name, len(quick.trained_on), len(fitted.parts)) == ("headlight", 4, 2)
+    assert (quick.parts[0].name, len(quick.trained_on), len(fitted.parts)) == ("mirror", 4, 2)
+    assert "lacks the last answers about wheel" in caplog.text
+
+
+def test_all_parts_are_asked_about_by_default_each_in_its_own_shape(ask, tmp_path, capsys):
+    source = vehicles.write(tmp_path / "mixed", 6, seed=0, mixed=True).parent
+    assert main(ask("--oracle", "--questions=3", source=source)) == 0
+    assert "3 answers" in (said := capsys.readouterr().out) and "shapes drawn" in said and "Keep going." in said
+    for predictions, count in (False, 3), (True, 6):
+        examples = [e for e in data.load(tmp_path / "w/labels.json", predictions=predictions).examples if e.labelled]
+        forms = {(label.name, label.point, bool(label.mask)) for example in examples for label in example.parts}
+        assert len(examples) == count and len(forms) == 5
+        assert {("wheel", False, True), ("headlight", True, False), ("mirror", False, False)} < forms
+    assert all(("point" in found) == (found["part"] == "headlight") for found in vcjax.detect(source, tmp_path / "w"))
+    again = vcjax.ask(source / "images", tmp_path / "w", {"questions.part": "headlight,ear", "questions.shape": "mask"})
+    assert again.parts == {"headlight": "point", "ear": "mask"}
+
+
+def test_a_trained_model_guesses_first_goes_on_learning_and_is_replaced_by_one_of_labels_and_answers(small, tmp_path):
+    old, new = (vehicles.write(tmp_path / f"{seed}", 4, seed=seed).parent for seed in (0, 1))
+    vcjax.train(old, workdir := tmp_path / "w", small | {"data.parts": "wheel,headlight"})
+    trained = vcjax.load(workdir)
+    interview = vcjax.ask(new / "images", workdir)
+    question = interview.next()
+    assert (interview.parts, question.source) == ({"wheel": "box", "headlight": "box"}, ("full", 0, 4))
+    assert sorted(question.boxes) == sorted(found.box for found in trained.detect(question.photo.path)) != []
+
+    guesser_of(interview).start()
+    interview.accept(question)
+    deadline = time.monotonic() + 300  # It only keeps a broken learner from hanging the suite.
+    while interview.next().source != ("full", 1, 4) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert interview.next().source == ("full", 1, 4)
+    interview.save()
+    (expert,) = vcjax.load(workdir).detector.experts
+    assert expert.trained_on == trained.detector.trained_on | {question.photo.digest}
+
+    vcjax.evaluate(old, workdir)
+    assert f"vcjax ask {old} --workdir {workdir}" in (workdir / "report.html").read_text()
+    vcjax.export(workdir, tmp_path / "model.vcjax")
+    assert str(new).encode() not in (tmp_path / "model.vcjax").read_bytes()
+
+
+def test_labels_guide_the_first_guesses_and_can_be_corrected(vehicles_data, tiny_weights, tmp_path):
+    whole = data.load(vehicles_data, parts=["wheel"])
+    examples = (*whole.examples[:3], *(data.Example(own.id, own.photo) for own in whole.examples[3:5]))
+    data.write_coco(dataclasses.replace(whole, examples=examples), source := tmp_path / "some.json")
+    interview = vcjax.ask(source, tmp_path / "w", {"backbone.weights": tiny_weights, "method": "probe"})
+    question, labelled = interview.next(), interview.questions()[0]
+    assert question.guessed and question.marks and question.source == ("quick", 0, 3)
+    assert not labelled.guessed and labelled.boxes == tuple(label.box for label in examples[0].parts)
+    interview.correct(labelled, labelled.boxes[:1])
+    interview.save()
+    counts = [len(example.parts) for example in data.load(tmp_path / "w/labels.json").examples]
+    assert counts == [1, len(examples[1].parts), len(examples[2].parts), 0, 0]
+    vcjax.ask(vehicles_data / "images", tmp_path / "w").save()  # The copies in labels.json are no obstacle.
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_released_answers_go_on_beside_new_ones(vehicles_data, tmp_path, version):
+    workdir = shutil.copytree(make.HERE / f"format-{version}/two_parts", tmp_path / "w")
+    with contextlib.closing(sqlite3.connect(workdir / "answers.sqlite")) as database:
+        stored = [(part, json.loads(text)) for part, text in database.execute("SELECT part, answer FROM answers")]
+    config = {"backbone.weights": make.WEIGHTS, "method": "probe", "questions.part": "wheel,front_window"}
+    interview = vcjax.ask(vehicles_data / "images", workdir, config)
+    interview.correct(interview.next(), [vcjax.Mark("wheel", point=(9, 9), hidden=True)])
+    *old, new = vcjax.ask(vehicles_data / "images", workdir, config).history().log
+    assert [(*answer.parts, answer.kind, [*map(list, answer.boxes)]) for answer in old] == [
+        (part, fields["kind"], fields["boxes"]) for part, fields in stored
+    ]
+    assert len(old) == 4 and new.marks == (vcjax.Mark("wheel", point=(9, 9), hidden=True),)

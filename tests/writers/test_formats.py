@@ -10,10 +10,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from vcjax import InputError, data
+from vcjax.data import polygons
 from vcjax.detection.detections import Detection
 from vcjax.detection.masks import Mask
 from vcjax.detection.parts import Part
-from vcjax.writers import catalog, polygons, results
+from vcjax.writers import catalog, results
 from vcjax.writers.base import Found, Job
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__")  # pycocotools under NumPy 2

@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException
 
 from vcjax.annotate import messages
 from vcjax.asking.answers import StaleQuestionError
-from vcjax.asking.loop import QuestionLoop
+from vcjax.asking.loop import QuestionLoop, guesser_of
 from vcjax.data.example import Box
 from vcjax.data.photo import Photo
 from vcjax.errors import InputError
@@ -36,7 +36,7 @@ def create_app(loop: QuestionLoop, turn: threading.Lock, token: str | None) -> f
     """
     app = flask.Flask(__name__)
     # A site whose name was made to resolve to 127.0.0.1 would otherwise count as the page's own origin.
-    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**16, STOPPED=False)
+    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=2**23, STOPPED=False)
     app.before_request(_refuse_other_origins)
     if token is not None:
         app.before_request(lambda: _require(token))
@@ -44,7 +44,9 @@ def create_app(loop: QuestionLoop, turn: threading.Lock, token: str | None) -> f
     app.register_error_handler(HTTPException, lambda error: ({"error": error.description}, error.code))
     app.register_error_handler(StaleQuestionError, lambda error: ({"error": str(error)}, 409))
     app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 400))
-    pool = {question.key: question for question in loop.questions()}
+    guesser = guesser_of(loop)
+    guesser.start()
+    pool = {subject.key: subject for subject in guesser.pool}
     run = {"run": secrets.token_hex(4)}  # By which a page tells that its server was started again.
 
     @contextlib.contextmanager
@@ -52,18 +54,22 @@ def create_app(loop: QuestionLoop, turn: threading.Lock, token: str | None) -> f
         with turn:
             if app.config["STOPPED"]:
                 flask.abort(503, "The questions have ended.")
+            guesser.start()  # In a notebook, `save` stops it and the page stays.
             yield
 
+    def status() -> dict[str, Any]:
+        return run | {"guesses": guesser.version, "learning": bool(guesser.full and guesser.full.is_learning)}
+
     def described(key: str | None = None) -> dict[str, Any]:
-        return messages.state(loop, len(pool), key if key in pool else None) | run
+        return messages.state(loop, len(pool), key if key in pool else None) | status()
 
     @app.get("/")
     def page() -> flask.Response:
         return app.send_static_file("index.html")
 
     @app.get("/api/ping")
-    def ping() -> dict[str, str]:
-        return run
+    def ping() -> dict[str, Any]:
+        return status()
 
     @app.get("/api/state")
     def state() -> dict[str, Any]:
@@ -72,16 +78,16 @@ def create_app(loop: QuestionLoop, turn: threading.Lock, token: str | None) -> f
 
     @app.get("/api/gallery")
     def gallery() -> dict[str, Any]:
+        asked = flask.request.args
         with in_turn():
-            return messages.gallery(loop, flask.request.args["showing"], flask.request.args.get("limit", 0, int))
+            return messages.gallery(loop, asked["showing"], asked.get("name", ""), asked.get("limit", 0, int))
 
     @app.post("/api/answer")
     def answer() -> dict[str, Any]:
         reply = _reply()
         with in_turn():
-            before = loop.questions()
             messages.answer(loop, reply)
-            return described() | {"moved": messages.count_moved(before, loop.questions())}
+            return described()
 
     @app.post("/api/undo")
     def undo() -> dict[str, Any]:
@@ -93,12 +99,12 @@ def create_app(loop: QuestionLoop, turn: threading.Lock, token: str | None) -> f
     @app.get("/photos/<key>/<any(full, large, small, part):size>")
     def photo(key: str, size: str) -> flask.Response:
         """A key is looked up in the pool, and never becomes a path."""
-        question = pool.get(key) or flask.abort(404)
+        subject = pool.get(key) or flask.abort(404)
         if size != "part":
-            return _jpeg(question.photo, question.region, _LONGEST_SIDES[size])
+            return _jpeg(subject.photo, subject.region, _LONGEST_SIDES[size])
         answer = loop.history().latest.get(key)
         return _jpeg(
-            question.photo, answer.boxes[0] if answer and answer.boxes else flask.abort(404), _LONGEST_SIDES[size]
+            subject.photo, answer.boxes[0] if answer and answer.boxes else flask.abort(404), _LONGEST_SIDES[size]
         )
 
     return app

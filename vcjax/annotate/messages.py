@@ -1,34 +1,35 @@
 """What the page and the loop say to each other, as JSON."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from vcjax.asking.answers import StaleQuestionError
 from vcjax.asking.loop import Question, QuestionLoop
+from vcjax.asking.marks import Mark
 from vcjax.errors import InputError
-from vcjax.geometry import boxes
 
 _EXAMPLES = 3
-_UNMOVED_IOU = 0.7
+_MARK = "part", "box", "point", "polygons", "hidden"
 
 
 def state(loop: QuestionLoop, pool_size: int, key: str | None) -> dict[str, Any]:
     """The next question, and also the `chosen` one that has `key`."""
     # The revision is read first. Should another process answer meanwhile, the page's next reply is refused.
-    history, answers, question = loop.history(), loop.answers, loop.next()
+    history, question = loop.history(), loop.next()
     examples: dict[int, list[dict[str, Any]]] = {}
-    for known in loop.questions():
-        if known.answer and known.answer.template:
+    for known in history.standing.values() if loop.has_templates else ():
+        if known.template:
             example = {"key": known.key, "mirrored": known.mirrored, "version": hash(known.boxes)}
-            examples.setdefault(known.answer.template, []).append(example)
+            examples.setdefault(known.template, []).append(example)
     return {
         "part": loop.part,
+        "parts": [{"name": name, "shape": shape} for name, shape in loop.parts.items()],
         "revision": history.revision,
         "can_undo": bool(history.log),
-        "answers": len(answers),
-        "drawn": sum(answer.drawn for answer in answers),
+        "answers": len(history.standing),
+        "drawn": sum(answer.drawn for answer in history.standing.values()),
+        "advice": loop.advice(),
         "pool": pool_size,
         "question": question and _describe(question),
         "chosen": key and _describe(*loop.questions([key])),
@@ -36,24 +37,40 @@ def state(loop: QuestionLoop, pool_size: int, key: str | None) -> dict[str, Any]
     }
 
 
-def gallery(loop: QuestionLoop, showing: str, limit: int) -> dict[str, Any]:
-    questions = [question for question in loop.questions() if bool(question.answer) == (showing == "answered")]
+def gallery(loop: QuestionLoop, showing: str, name: str, limit: int) -> dict[str, Any]:
+    """A `name` is sought among all photos."""
+    questions = [
+        question
+        for question in loop.questions()
+        if (name.casefold() in question.photo.name.casefold() if name else _is_listed(question, showing))
+    ]
     if showing == "doubtful":
         questions.sort(key=lambda question: min(question.scores, default=0))
     return {"questions": [_describe(question) for question in questions[:limit]], "total": len(questions)}
 
 
 def answer(loop: QuestionLoop, reply: Any) -> None:
+    """The guesses may have changed since the page showed them, so it sends the marks that were `offered`."""
     revision = _revision_of(loop, reply)
     (question,) = loop.questions([_field(reply, "key", str)])
     if question.revision != revision:
         raise StaleQuestionError("The answers have changed since this was asked, so it was not recorded.")
+    parts = {_field(part, "name", str): _field(part, "shape", str) for part in _field(reply, "parts", list)}
+    if not parts:
+        raise InputError("The reply is about no part.")
+    for name, shape in parts.items():
+        loop.add_part(name, shape)
+    (question,) = loop.questions([question.key])
+    known = {mark: mark for mark in question.marks}  # These know whether somebody drew them.
+    offered = tuple(known.get(mark, mark) for mark in _marks(reply, "offered"))
+    guessed = tuple(part for part in question.guessed if part in parts)
+    question = dataclasses.replace(question, parts=(*parts,), guessed=guessed, marks=offered)
     match _field(reply, "verdict", str):
         case "accept":
             loop.accept(question)
-        case "boxes":
+        case "marks":
             template, mirrored = _field(reply, "template", int, str), _field(reply, "mirrored", bool)
-            loop.correct(question, _field(reply, "boxes", list), template=template, mirrored=mirrored)
+            loop.correct(question, _marks(reply, "marks"), template=template, mirrored=mirrored)
         case "absent":
             loop.absent(question)
         case "skip":
@@ -63,11 +80,11 @@ def answer(loop: QuestionLoop, reply: Any) -> None:
 
 
 def undo(loop: QuestionLoop, reply: Any) -> dict[str, Any] | None:
-    """Takes back the last answer, and gives its boxes, so that the page can offer them again."""
+    """Takes back the last answer, and gives its marks, so that the page can offer them again."""
     log = loop.history().log
     loop.undo(revision=_revision_of(loop, reply))
-    fields = "key", "boxes", "template", "mirrored", "drawn"
-    return {field: getattr(log[-1], field) for field in fields} if log else None
+    fields = "key", "template", "mirrored", "drawn"
+    return {field: getattr(log[-1], field) for field in fields} | {"marks": _plain(log[-1].marks)} if log else None
 
 
 def _revision_of(loop: QuestionLoop, reply: Any) -> int:
@@ -77,15 +94,9 @@ def _revision_of(loop: QuestionLoop, reply: Any) -> int:
     return _field(reply, "revision", int)
 
 
-def count_moved(before: Sequence[Question], after: Sequence[Question]) -> int:
-    """How many predictions have changed visibly. When few do, further answers teach little."""
-
-    def moved(old: Question, new: Question) -> bool:
-        if not old.boxes or len(old.boxes) != len(new.boxes):
-            return old.boxes != new.boxes
-        return boxes.iou(np.array(old.boxes), np.array(new.boxes)).max(1).min() < _UNMOVED_IOU
-
-    return sum(bool(moved(old, new)) for old, new in zip(before, after, strict=True) if not new.answer)
+def _is_listed(question: Question, showing: str) -> bool:
+    own = "answered" if question.answer else "predicted" if question.guessed else "labelled"
+    return own == ("predicted" if showing == "doubtful" else showing)
 
 
 def _describe(question: Question) -> dict[str, Any]:
@@ -93,11 +104,26 @@ def _describe(question: Question) -> dict[str, Any]:
         "key": question.key,
         "name": question.photo.name,
         "region": question.region,
-        "boxes": question.boxes,
+        "marks": _plain(question.marks),
+        "guessed": question.guessed,
+        "source": question.source._asdict(),
         "template": question.template,
         "mirrored": question.mirrored,
         "answer": question.answer and question.answer.kind,
     }
+
+
+def _plain(marks: Sequence[Mark]) -> list[dict[str, Any]]:
+    return [{field: getattr(mark, field) for field in _MARK} for mark in marks]
+
+
+def _marks(reply: Any, name: str) -> list[Mark]:
+    return [
+        Mark(
+            _field(own, "part", str), own.get("box"), own.get("point"), own.get("polygons", ()), bool(own.get("hidden"))
+        )
+        for own in _field(reply, name, list)
+    ]
 
 
 def _field(reply: Any, name: str, *kinds: type) -> Any:

@@ -32,7 +32,7 @@ def widget(loop: QuestionLoop, *, height: int = 640) -> Any:
 
         def __repr__(self) -> str:
             """A notebook stores this beside the widget, and the default would hold the whole page."""
-            return f"Questions about {loop.part}. Run this cell to answer them."
+            return f"Questions about {', '.join(loop.parts)}. Run this cell to answer them."
 
     app = create_app(loop, threading.Lock(), token=None)
 

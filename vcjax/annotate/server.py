@@ -10,7 +10,7 @@ import werkzeug.serving
 
 from vcjax.annotate.access import token_for
 from vcjax.annotate.app import create_app
-from vcjax.asking.loop import QuestionLoop
+from vcjax.asking.loop import QuestionLoop, guesser_of
 from vcjax.errors import InputError, require_range
 
 _LOOPBACK = "127.0.0.1"
@@ -60,3 +60,4 @@ def serving(loop: QuestionLoop, *, port: int = 0) -> Iterator[str]:
         thread.join()  # It frees the port.
         with turn:  # It waits for an answer under way. After that the loop is the caller's again.
             app.config["STOPPED"] = True
+            guesser_of(loop).stop()

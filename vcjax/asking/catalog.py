@@ -45,9 +45,7 @@ def make_learner(config: Config, extractor: Extractor, pool: Sequence[Subject]) 
     return GraphLearner(extractor, pool, config.extra["aog"], make_pool(background, whole=True))
 
 
-def make_expert(config: Config, extractor: Extractor, model: Params, trained_on: frozenset[str]) -> Expert:
-    layer, seen, parts = ",".join(extractor.layers), framing.of_asked(config), (Part(config.questions.part, 1),)
+def make_expert(config: Config, extractor: Extractor, part: Part, model: Params, trained_on: frozenset[str]) -> Expert:
+    layer, seen, method = ",".join(extractor.layers), framing.of_asked(config), config.detection_method
     nothing = Dictionary(np.zeros((0, 0), np.float32))  # type: ignore[arg-type]
-    return Expert(
-        extractor.backbone, model, nothing, Calibration.none(1), config.detection_method, layer, seen, parts, trained_on
-    )
+    return Expert(extractor.backbone, model, nothing, Calibration.none(1), method, layer, seen, (part,), trained_on)

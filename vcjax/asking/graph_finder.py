@@ -14,6 +14,7 @@ from jaxtyping import Float
 
 from vcjax import aog
 from vcjax.aog import Responses, Template, Weights
+from vcjax.aog.packing import judge_parse, unpack_graph
 from vcjax.aog.parsing import choose_template
 from vcjax.aog.responses import Moments
 from vcjax.asking.learner import Predictions
@@ -23,7 +24,6 @@ from vcjax.features import batching
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import OBJECT_SIDE, View
 from vcjax.geometry import Lattice
-from vcjax.methods.asked import judge_parse, unpack_graph
 from vcjax.methods.base import Params
 from vcjax.runtime.progress import track
 from vcjax.store import files

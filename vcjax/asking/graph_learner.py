@@ -13,6 +13,7 @@ import numpy as np
 from vcjax import aog
 from vcjax.aog import Template
 from vcjax.aog.mining import TemplateStats
+from vcjax.aog.packing import pack_graph
 from vcjax.aog.responses import Moments, decode
 from vcjax.asking.graph_explanation import ParseExplanation, Sighting, explain_layers
 from vcjax.asking.graph_finder import GraphFinder, both_sides, require_room
@@ -21,7 +22,7 @@ from vcjax.asking.pool import Subject
 from vcjax.data.example import Box
 from vcjax.features.extractor import Extractor
 from vcjax.geometry import boxes
-from vcjax.methods.asked import Graph, pack_graph
+from vcjax.methods.asked import Graph
 from vcjax.methods.base import Params
 from vcjax.runtime.progress import track
 

@@ -2,19 +2,27 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from vcjax.asking.answers import Answer
 from vcjax.asking.pool import Subject
+from vcjax.data.example import Box
 from vcjax.methods.base import Params
 
 THRESHOLD = 0.5
 
-# The answers that say something, by their subject's index in the pool, oldest first.
-Lessons = Mapping[int, Answer]
+
+class Lesson(NamedTuple):
+    """What is known of one part on one subject. With no boxes it is absent."""
+
+    boxes: tuple[Box, ...]
+    template: int | None
+    mirrored: bool = False
+
+
+Lessons = Mapping[int, Lesson]  # By their subject's index in the pool, oldest first.
 
 
 @dataclasses.dataclass(frozen=True)

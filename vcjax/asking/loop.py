@@ -1,150 +1,192 @@
 """The question loop: ask, record the answer, learn, and ask again."""
 
 import dataclasses
-import math
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
+from vcjax.asking import marks as marking
 from vcjax.asking.answers import Answer, AnswerStore, History, Kind, StaleQuestionError
-from vcjax.asking.learner import Learner, Lessons, Predictions
+from vcjax.asking.full import FullModel, Source
+from vcjax.asking.guesser import Beliefs, Guesser
+from vcjax.asking.learner import Learner
+from vcjax.asking.marks import Mark, Shape, Tally
 from vcjax.asking.pool import Subject
-from vcjax.data.example import Box
+from vcjax.config.questions import SHAPES
+from vcjax.data.collector import clean_name
+from vcjax.data.example import IGNORE, Box, is_background
 from vcjax.data.photo import Photo
 from vcjax.errors import InputError
-from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Params
-from vcjax.store import files
-from vcjax.training import guessing
 
-MAX_BOXES = 100
-_MOST_LEFT_OUT = 20
-_FAR = 1e6  # Pixels. No photo reaches so far.
+_RECENT = 5  # The answers by which the guesses are judged.
+_ENOUGH = 0.9  # The share of the parts that they found, and of themselves that was right.
 
 
 @dataclasses.dataclass(frozen=True)
 class Question:
-    """One object, with what is believed about it: "is this the part?". Boxes are in pixels of the upright photo.
+    """One object or photo, with what is believed about it. Boxes are in pixels of the upright photo.
 
     Attributes:
-        key: Names the object by its photo's content.
+        key: Names it by its photo's content.
         photo: The photo.
         region: The corners (x0, y0, x1, y1) of the object, or of the whole photo.
-        boxes: The corners of the answered boxes, or else of the predicted ones. There may be none.
-        scores: The model's confidence in each box, from 0.5 to 1; an answered box has 1.
-        template: The number of their template, or None while there is no template.
+        parts: The parts that it asks about.
+        guessed: Those of them that no answer or label covers here.
+        marks: The guesses at those, and the answered or labelled marks of the others. There may be none.
+        source: The `model` that guessed, `quick` or `full`, and how many `answers` and `labelled` photos it had seen.
+        template: The number of the marks' template, or None while there is no template.
         mirrored: Whether the part faces the other way from that template.
-        answer: What was said about it before, if anything.
+        answer: What was said about it, once it has been asked about every part.
         revision: Which state of the answers this belongs to. It can be answered only in that state.
     """
 
     key: str
     photo: Photo
     region: Box
-    boxes: tuple[Box, ...]
-    scores: tuple[float, ...]
+    parts: tuple[str, ...]
+    guessed: tuple[str, ...]
+    marks: tuple[Mark, ...]
+    source: Source
     template: int | None
     mirrored: bool
     answer: Answer | None
     revision: int
 
+    @property
+    def boxes(self) -> tuple[Box, ...]:
+        """The corners (x0, y0, x1, y1) of each mark."""
+        return tuple(mark.box for mark in self.marks)
 
-@dataclasses.dataclass
-class _Beliefs:
-    """All that derives from a set of lessons."""
-
-    lessons: Lessons
-    model: Params | None
-    predictions: Predictions | None
-    ranking: Sequence[int] | None = None
+    @property
+    def scores(self) -> tuple[float, ...]:
+        return tuple(mark.score for mark in self.marks)
 
 
 class QuestionLoop:
-    """Asks about one part. Its only state is the store's, so it resumes where any earlier loop stopped.
+    """Asks about some parts. Its only lasting state is the store's, so it resumes where any earlier loop stopped.
 
     An answer is on disk when its call returns. Answering a question that was put before some other answer or undo
     raises `StaleQuestionError`, and records nothing. One thread may use a loop at a time.
-
-    Attributes:
-        part: The part's name.
     """
 
     def __init__(
-        self, part: str, pool: Sequence[Subject], learner: Learner, store: AnswerStore, *, active: bool, seed: int
+        self,
+        parts: Mapping[str, Shape],
+        pool: Sequence[Subject],
+        learner: Learner,
+        store: AnswerStore,
+        *,
+        active: bool,
+        seed: int,
+        labels: Mapping[str, Answer] | None = None,
+        full: FullModel | None = None,
     ) -> None:
-        self.part = part
-        self._pool = pool
-        self._indices = {subject.key: index for index, subject in enumerate(pool)}
-        self._learner = learner
-        self._store = store
-        self._active = active
-        self._shuffled = np.argsort([files.fingerprint(seed, key) for key in self._indices])
-        self._beliefs = _Beliefs({}, None, None)
+        self._store, self._by_oracle = store, False
+        self._guesser = Guesser(
+            pool, learner, self.history, dict(parts), labels or {}, active, seed, full, self._learned
+        )
+
+    @property
+    def parts(self) -> dict[str, Shape]:
+        """How each part that is asked about is drawn: as a `box`, a `point` or a `mask`."""
+        return dict(self._guesser.shapes)
+
+    @property
+    def part(self) -> str:
+        """The first of them."""
+        return next(iter(self._guesser.shapes))
+
+    @property
+    def has_templates(self) -> bool:
+        """Answers name a template only where they are about one part's boxes."""
+        return [*self._guesser.shapes.values()] == ["box"]
 
     @property
     def answers(self) -> list[Answer]:
         """The standing answers, one for each object. A skip is not an answer."""
-        return [answer for answer in self.history().latest.values() if answer.kind is not Kind.SKIPPED]
+        return [*self.history().standing.values()]
 
     def history(self) -> History:
-        return self._store.history(self.part)
+        return self._store.history(*self._guesser.shapes)
 
     def model(self) -> Params | None:
-        """The arrays that the answers give, in a layout private to the method, or None until one has a box."""
-        return self._learn(self.history()).model
+        """The quick learner's arrays for the first part, in a layout of its own, or None until that has a mark."""
+        return self._guesser.beliefs(self.history()).quick.fits[self.part].model
+
+    def advice(self) -> str:
+        """Whether to go on, from how the guesses did on the last answers before those corrected them."""
+        tallies = [answer.tally for answer in self.history().log if answer.tally][-_RECENT:]
+        found, guessed, true = marking.total(tallies)
+        if not true:
+            return ""
+        last = f"the last {len(tallies)} answers" if len(tallies) > 1 else "the last answer"
+        is_enough = len(tallies) == _RECENT and found >= _ENOUGH * max(guessed, true)
+        return f"On {last} the guesses found {found} of {true}, with {guessed - found} wrong. " + (
+            "You can stop." if is_enough else "Keep going."
+        )
 
     def next(self) -> Question | None:
         """The question to ask now, or None if every object has been asked about."""
-        history = self.history()
-        beliefs, asked = self._learn(history), history.latest
-        if beliefs.ranking is None:
-            gains = self._learner.gains(beliefs.lessons) if self._active else np.zeros(len(self._pool))
-            beliefs.ranking = self._shuffled[np.argsort(-gains[self._shuffled], kind="stable")].tolist()
-        key = next((key for index in beliefs.ranking if (key := self._pool[index].key) not in asked), None)
+        key = self._guesser.next(history := self.history())
         return None if key is None else self._questions([key], history)[0]
 
     def questions(self, keys: Iterable[str] | None = None) -> list[Question]:
         """What is believed about the given objects, or about the whole pool. Answering one corrects it."""
-        return self._questions(self._indices if keys is None else keys, self.history())
+        return self._questions([*(self._guesser.indices if keys is None else keys)], self.history())
+
+    def add_part(self, name: str, shape: Shape = "box") -> None:
+        """Asks about one more part, drawn as a `box`, a `point` or a `mask`. Answered photos come up again for it."""
+        try:
+            is_clean = name == clean_name(name) and name != IGNORE and not is_background(name) and "," not in name
+        except ValueError:
+            is_clean = False
+        if name not in self.parts and not (is_clean and shape in SHAPES):
+            raise InputError(
+                f"{name!r} cannot be added. A part has a plain name with no comma, and is one of {SHAPES}."
+            )
+        self._guesser.shapes = self.parts | {name: shape} | self.parts
 
     def accept(self, question: Question) -> None:
-        """Says that the question's boxes are right. If it has none, the part is absent."""
-        if question.boxes:
-            self._record(question, Kind.CORRECT, question.boxes, question.template, question.mirrored)
+        """Says that the question's marks are right, and that there are no others."""
+        if question.marks:
+            marks = marking.checked(question.marks, question.parts, question.photo, question.region)
+            self._record(question, Kind.CORRECT, marks, question.template or 1, question.mirrored)
         else:
             self.absent(question)
 
     def correct(
         self,
         question: Question,
-        boxes: Sequence[Sequence[float]] | np.ndarray,
+        boxes: Sequence[Mark | Sequence[float]] | np.ndarray,
         *,
         template: int | Literal["new"] | None = None,
         mirrored: bool | None = None,
     ) -> None:
-        """Gives the corners (x0, y0, x1, y1) of every instance of the part on the object.
+        """Gives every instance of every part of the question.
 
         Args:
             question: What is being answered.
-            boxes: One or more boxes, in pixels of the upright photo.
+            boxes: One or more of `Mark`. Where there is one part, each may be just its corners (x0, y0, x1, y1).
             template: A template's number, or "new". By default the question's.
             mirrored: Whether the part faces the other way from that template. By default as in the question.
         """
-        corners = _checked_boxes(boxes, question)
-        numbers = {answer.template for answer in self.history().log if answer.template}
+        marks = marking.checked(boxes, question.parts, question.photo, question.region)
+        if not self.has_templates:
+            return self._record(question, Kind.WRONG_BOX, marks, 1)
+        numbers = {own.template for own in (*self.history().log, *self._guesser.labels.values()) if own.template}
         template = (question.template or "new") if template is None else template
         if template == "new":
-            self._record(question, Kind.NEW_TEMPLATE, corners, max(numbers, default=0) + 1, bool(mirrored))
-            return
-        if template not in numbers:
+            return self._record(question, Kind.NEW_TEMPLATE, marks, max(numbers, default=0) + 1, bool(mirrored))
+        if template not in {*numbers, question.template}:
             raise InputError(f"There is no template {template!r}. Give one of {sorted(numbers)}, or 'new'.")
         mirrored = question.mirrored if mirrored is None else bool(mirrored)
         same = (template, mirrored) == (question.template, question.mirrored)
-        self._record(question, Kind.WRONG_BOX if same else Kind.WRONG_TEMPLATE, corners, int(template), mirrored)
+        return self._record(question, Kind.WRONG_BOX if same else Kind.WRONG_TEMPLATE, marks, int(template), mirrored)
 
     def absent(self, question: Question) -> None:
-        """Says that the object does not show the part."""
+        """Says that the object shows none of the parts."""
         self._record(question, Kind.ABSENT)
 
     def skip(self, question: Question) -> None:
@@ -155,83 +197,64 @@ class QuestionLoop:
     def undo(self, *, revision: int | None = None) -> None:
         """Takes back the last answer or skip. With a `revision`, it does so only if that is still the current one."""
         self._before_change()
-        self._store.undo(self.part, revision=self.history().revision if revision is None else revision)
-        self._after_change()
+        self._store.undo(self.parts, revision=self.history().revision if revision is None else revision)
+        self._guesser.beliefs(self.history())
 
     def _record(
         self,
         question: Question,
         kind: Kind,
-        boxes: tuple[Box, ...] = (),
+        marks: Sequence[Mark] = (),
         template: int | None = None,
         mirrored: bool = False,
     ) -> None:
+        offered = {_place(mark): mark.drawn for mark in question.marks}
+        marks = tuple(dataclasses.replace(mark, score=1.0, drawn=offered.get(_place(mark), True)) for mark in marks)
+        guesses, truths = ([m for m in own if m.part in question.guessed] for own in (question.marks, marks))
+        found = len(marking.pair(guesses, truths, question.region, marking.FOUND))
+        tally = Tally(found, len(guesses), len(truths)) if question.guessed and kind is not Kind.SKIPPED else None
         photo, path = question.photo, str(question.photo.path) if question.photo.path else None
-        drawn = len(set(boxes) - set(question.boxes)) + (question.answer.drawn if question.answer else 0)
-        kept = max(len(boxes) - drawn, 0)
-        answer = Answer(photo.digest, photo.name, path, question.region, kind, boxes, template, mirrored, kept)
+        about = photo.digest, photo.name, path, question.region
+        answer = Answer(*about, kind, question.parts, marks, template, mirrored, tally, self._by_oracle)
         self._before_change()
-        self._store.add(self.part, answer, revision=question.revision)
-        self._after_change()
-
-    def _agreement(self) -> float:
-        """How well the learner predicts each of the last answers from the others."""
-        lessons, pairs = self._learn(self.history()).lessons, []
-        for index, answer in list(lessons.items())[-_MOST_LEFT_OUT:]:
-            others = {other: lesson for other, lesson in lessons.items() if other != index}
-            if any(lesson.boxes for lesson in others.values()):
-                pairs.append((self._learner.fit(others)[1].believed(index).tolist(), answer.boxes))
-        return guessing.agreement(pairs)
+        self._store.add(answer, self.parts, revision=question.revision)
+        self._guesser.note(question.key, question.guessed)
+        self._guesser.beliefs(self.history())
 
     def _before_change(self) -> None:
         """A hook, called before the answers change."""
 
-    def _after_change(self) -> None:
-        """A hook, called once the change is on disk."""
+    def _learned(self, beliefs: Beliefs) -> None:
+        """A hook, called once the quick learner has caught up with them."""
 
-    def _learn(self, history: History) -> _Beliefs:
-        lessons = {
-            self._indices[key]: answer
-            for key, answer in history.latest.items()
-            if key in self._indices and answer.kind is not Kind.SKIPPED
-        }
-        if list(lessons.items()) != list(self._beliefs.lessons.items()):
-            has_boxes = any(answer.boxes for answer in lessons.values())
-            model, predictions = self._learner.fit(lessons) if has_boxes else (None, None)
-            self._beliefs = _Beliefs(lessons, model, predictions)
-        return self._beliefs
-
-    def _questions(self, keys: Iterable[str], history: History) -> list[Question]:
-        predictions, answers = self._learn(history).predictions, history.latest
+    def _questions(self, keys: Sequence[str], history: History, *, prepare: bool = True) -> list[Question]:
+        guesser = self._guesser
+        if any(key not in guesser.indices for key in keys):
+            raise StaleQuestionError("That photo is not in the pool.")
+        beliefs = guesser.beliefs(history)
+        guesser.prepare(keys if prepare else (), history)
 
         def question(key: str) -> Question:
-            if key not in self._indices:
-                raise StaleQuestionError("That photo is not in the pool.")
-            index, answer = self._indices[key], answers.get(key)
-            about = (key, self._pool[index].photo, self._pool[index].region)
-            if answer and answer.kind is not Kind.SKIPPED:
-                sure = (1.0,) * len(answer.boxes)
-                return Question(*about, answer.boxes, sure, answer.template, answer.mirrored, answer, history.revision)
-            if predictions is None:
-                return Question(*about, (), (), None, False, answer, history.revision)
-            boxes = tuple(map(tuple, predictions.believed(index).tolist()))
-            scores = tuple(predictions.scores[index, : len(boxes)].tolist())
-            look = int(predictions.templates[index]), bool(predictions.mirrored[index])
-            return Question(*about, boxes, scores, *look, answer, history.revision)
+            index, known, unknown = guesser.indices[key], guesser.known(key, history), guesser.unknown(key, history)
+            guesses, source = guesser.guess(key, unknown, beliefs)
+            guesses = [mark for mark in guesses if marking.lies_in(mark, guesser.pool[index].region)]
+            look: tuple[int | None, bool] = (None, False)
+            if self.has_templates:
+                look = (known.template, known.mirrored) if known else beliefs.quick.look(self.part, index)
+            about = key, guesser.pool[index].photo, guesser.pool[index].region, history.parts, unknown
+            answer = history.latest[key] if key in history.settled else None
+            return Question(
+                *about, (*(known.marks if known else ()), *guesses), source, *look, answer, history.revision
+            )
 
         return [question(key) for key in keys]
 
 
-def _checked_boxes(boxes: Sequence[Sequence[float]] | np.ndarray, question: Question) -> tuple[Box, ...]:
-    name = question.photo.name
-    try:
-        corners = np.array(boxes, float)
-    except (TypeError, ValueError, OverflowError):
-        corners = np.array(math.nan)
-    if corners.shape[1:] != (4,) or not 1 <= len(corners) <= MAX_BOXES or not (abs(corners) < _FAR).all():
-        raise InputError(f"{name}: give a list of 1 to {MAX_BOXES} boxes, each as four numbers (x0, y0, x1, y1).")
-    inside = box_ops.intersection(corners, np.array([question.region]))[:, 0]
-    for box, area in zip(corners.tolist(), inside, strict=True):
-        if not area > 0:
-            raise InputError(f"{name}: the box {box} has no area within {question.region}. Boxes are (x0, y0, x1, y1).")
-    return tuple(map(tuple, corners.tolist()))
+def _place(mark: Mark) -> tuple[Any, ...]:
+    """Giving a mark another part, or calling it hidden, draws nothing."""
+    return mark.box, mark.polygons
+
+
+def guesser_of(loop: QuestionLoop) -> Guesser:
+    """For the page, which has it learn in the background."""
+    return loop._guesser

@@ -1,18 +1,20 @@
 """Answers from a data set's labels, as a careful person would give them. Only the asked photo's labels are read."""
 
 import collections
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
 
+from vcjax.asking import marks
 from vcjax.asking.answers import Answer
 from vcjax.asking.loop import Question, QuestionLoop
-from vcjax.asking.pool import Subject, true_boxes
+from vcjax.asking.pool import Subject, as_answer
 from vcjax.data.example import Box, Example
 from vcjax.geometry import boxes
 
-ACCEPTED_IOU = 0.7
+ACCEPTED_OVERLAP = 0.7
 SAME_TEMPLATE_IOU = 0.4
 
 
@@ -25,26 +27,35 @@ class Oracle:
     def answer_next(self, loop: QuestionLoop) -> bool:
         """Gives one answer, after skipping any photos without labels. False means that the pool has run out."""
         while question := loop.next():
-            truth = self._truth(question, loop.part)
-            if truth is None:
-                loop.skip(question)
-                continue
-            if not len(truth):
-                loop.absent(question)
-            elif _agree(question, truth):
-                loop.accept(question)
-            else:
-                template, mirrored = template_of(truth, question.region, loop.answers)
-                loop.correct(question, truth, template=template, mirrored=mirrored)
-            return True
+            subject = Subject(question.photo, question.region)
+            said = (as_answer(example, subject, question.guessed) for example in self._copies[question.photo.digest])
+            if truth := next((answer for answer in said if answer.parts), None):
+                _answer(loop, question, truth)
+            if not truth or truth.parts != question.guessed:
+                loop.skip(*loop.questions([question.key]))
+            if truth:
+                return True
         return False
 
-    def _truth(self, question: Question, part: str) -> np.ndarray | None:
-        subject = Subject(question.photo, question.region)
-        for example in self._copies[question.photo.digest]:
-            if (truth := true_boxes(example, subject, part)) is not None:
-                return truth[boxes.intersection(truth, np.array([question.region]))[:, 0] > 0]
-        return None
+
+def _answer(loop: QuestionLoop, question: Question, truth: Answer) -> None:
+    """It leaves the guesses that are close enough, removes the others, and draws what is missing."""
+    offered = tuple(mark for mark in question.marks if mark.part in truth.parts)
+    question = dataclasses.replace(question, parts=truth.parts, guessed=truth.parts, marks=offered)
+    close = marks.pair(offered, truth.marks, question.region, ACCEPTED_OVERLAP)
+    given = [
+        dataclasses.replace(offered[close[place][0]], hidden=mark.hidden) if place in close else mark
+        for place, mark in enumerate(truth.marks)
+    ]
+    if not given:
+        loop.absent(question)
+    elif {*given} == {*offered}:
+        loop.accept(question)
+    elif loop.has_templates:
+        template, mirrored = template_of(np.array(truth.boxes), question.region, loop.answers)
+        loop.correct(question, given, template=template, mirrored=mirrored)
+    else:
+        loop.correct(question, given)
 
 
 def template_of(truth: np.ndarray, region: Box, answers: Sequence[Answer]) -> tuple[int | Literal["new"], bool]:
@@ -72,11 +83,3 @@ def _placement(instances: np.ndarray, region: Box, mirrored: bool) -> np.ndarray
         boxes.sizes(np.array(region)), 2
     )
     return np.array([1 - x1, y0, 1 - x0, y1] if mirrored else [x0, y0, x1, y1])
-
-
-def _agree(question: Question, truth: np.ndarray) -> bool:
-    if len(question.boxes) != len(truth):
-        return False
-    visible = np.array([question.boxes, truth]).clip(question.region[:2] * 2, question.region[2:] * 2)
-    close = boxes.iou(*visible) >= ACCEPTED_IOU
-    return bool(close.any(0).all() and close.any(1).all())

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from vcjax.asking import marks
 from vcjax.asking.answers import Answer, Kind, object_key
-from vcjax.data.example import Box, Example
+from vcjax.data.example import Box, Example, Label
 from vcjax.data.photo import Photo
 from vcjax.errors import InputError
 from vcjax.features.views import View
@@ -56,17 +57,28 @@ def with_answered(pool: Sequence[Subject], answers: Iterable[Answer]) -> list[Su
     return [*pool, *earlier]
 
 
+def belongs(label: Label, example: Example, region: Box) -> bool:
+    """Whether a photo's part is one of those of a subject's region."""
+    if region == (0, 0, example.photo.width, example.photo.height):
+        return True
+    if label.instance is not None:
+        return View.of(example.photo, example.objects[label.instance].box).crop == region
+    center = boxes.centers(np.array(label.box))
+    return bool(np.all((region[:2] <= center) & (center <= region[2:])))
+
+
 def true_boxes(example: Example, subject: Subject, part: str) -> np.ndarray | None:
     """The labelled boxes of a part on one of a photo's subjects, or None if nobody looked for it."""
     if part not in example.labelled:
         return None
-    whole = subject.region == (0, 0, example.photo.width, example.photo.height)
-
-    def belongs(box: Box, instance: int | None) -> bool:
-        if instance is not None:
-            return View.of(example.photo, example.objects[instance].box).crop == subject.region
-        center = boxes.centers(np.array(box))
-        return bool(np.all((subject.region[:2] <= center) & (center <= subject.region[2:])))
-
     labels = [label for label in example.parts if label.name == part and not label.ignore]
-    return np.reshape([label.box for label in labels if whole or belongs(label.box, label.instance)], (-1, 4))
+    return np.reshape([label.box for label in labels if belongs(label, example, subject.region)], (-1, 4))
+
+
+def as_answer(example: Example, subject: Subject, parts: Iterable[str]) -> Answer:
+    """What a photo's labels say of some parts on one of its subjects. It is about those that somebody looked for."""
+    known, region = tuple(part for part in parts if part in example.labelled), subject.region
+    labels = [own for own in example.parts if own.name in known and not own.ignore and belongs(own, example, region)]
+    found = tuple(mark for mark in map(marks.of_label, labels) if marks.lies_in(mark, region))
+    kind, template = (Kind.CORRECT, 1) if found else (Kind.ABSENT, None)
+    return Answer(example.photo.digest, example.photo.name, None, region, kind, known, found, template)

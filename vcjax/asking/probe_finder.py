@@ -13,10 +13,11 @@ from vcjax.detection.calibration import probabilities
 from vcjax.features import batching
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import CELL, View
-from vcjax.methods.asked import CANDIDATES, judge_blobs
+from vcjax.methods.asked import CANDIDATES
 from vcjax.methods.base import Params
 from vcjax.probe.blobs import Blobs, find_blobs
 from vcjax.probe.cells import Basis, Cells, project
+from vcjax.probe.judging import judge_blobs
 from vcjax.runtime.progress import track
 
 BLOCK = 32  # Photos in one call. It is fixed, so a pool of any size compiles once.

@@ -8,9 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vcjax.asking.answers import Answer
-from vcjax.asking.learner import Lessons, Predictions
-from vcjax.asking.loop import MAX_BOXES
+from vcjax.asking.learner import Lesson, Lessons, Predictions
 from vcjax.asking.pool import Subject
 from vcjax.asking.probe_finder import ProbeFinder, looks_of, read_cells, view_of
 from vcjax.features.extractor import Extractor
@@ -21,6 +19,7 @@ from vcjax.probe.blobs import Blobs
 from vcjax.probe.cells import collect_scatter, fit_basis
 
 _DIMENSIONS = 256
+_MOST_BOXES = 100
 _SAMPLED = 128  # Photos that the basis is fitted on.
 _REFINED = 64  # The latest answers, from which boxes learn their corrections.
 # The strength from which a blob is believed, as a share of the answered parts' own.
@@ -44,7 +43,7 @@ class ProbeLearner:
         scatter = functools.reduce(jnp.add, map(collect_scatter, read_cells(extractor, sample, self._cells)))
         self._basis = fit_basis(scatter, dimensions=_DIMENSIONS)
         self._finder = self.finder(pool)
-        self._fitted: tuple[list[tuple[int, Answer]], np.ndarray, Blobs] | None = None
+        self._fitted: tuple[list[tuple[int, Lesson]], np.ndarray, Blobs] | None = None
 
     def finder(self, subjects: Sequence[Subject]) -> ProbeFinder:
         return ProbeFinder(self._extractor, subjects, self._basis, self._cells)
@@ -54,7 +53,7 @@ class ProbeLearner:
         present = [index for index, answer in lessons.items() if answer.boxes]
         look = blobs.descriptors[:, 0].mean(0)
         recent = np.resize(present[-_REFINED:], _REFINED)  # A fixed length compiles once. The repeats get no boxes.
-        answered = np.zeros((_REFINED, MAX_BOXES, 4), np.float32)
+        answered = np.zeros((_REFINED, _MOST_BOXES, 4), np.float32)
         answered[: len(present)] = [self._boxes(index, lessons[index]) for index in present[-_REFINED:]]
         corrections = refinement.fit(jax.tree.map(lambda leaf: leaf[recent], blobs), answered[:, :CANDIDATES], look)
         model = {
@@ -88,9 +87,9 @@ class ProbeLearner:
             self._fitted = list(lessons.items()), weights, self._finder.blobs(weights)
         return self._fitted[1:]
 
-    def _boxes(self, index: int, answer: Answer) -> np.ndarray:
-        boxes = self._finder.to_cells(index, np.reshape(answer.boxes, (-1, 4)))
-        return np.pad(boxes, ((0, MAX_BOXES - len(boxes)), (0, 0))).astype(np.float32)
+    def _boxes(self, index: int, answer: Lesson) -> np.ndarray:
+        boxes = self._finder.to_cells(index, np.reshape(answer.boxes[:_MOST_BOXES], (-1, 4)))
+        return np.pad(boxes, ((0, _MOST_BOXES - len(boxes)), (0, 0))).astype(np.float32)
 
 
 def _cuts(lessons: Lessons) -> np.ndarray:

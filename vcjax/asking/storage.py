@@ -1,13 +1,15 @@
 """Each asked part's model is a stage of the workdir, which is stored again whenever the part's answers change.
 
-When the questions end, the default method is fitted to all parts' answers, as one more stage that supersedes those.
+When the questions end, the default method is fitted to all answers and labels, as one more stage that supersedes those.
 """
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from vcjax.asking import answers
-from vcjax.asking.answers import AnswerStore, History, Kind
+from vcjax.asking import answers, marks
+from vcjax.asking.advice import Advice
+from vcjax.asking.answers import AnswerStore, History
+from vcjax.asking.marks import Mark
 from vcjax.data.example import Box
 from vcjax.detection import storage
 from vcjax.detection.storage import Description
@@ -15,7 +17,6 @@ from vcjax.methods.catalog import ASKED
 from vcjax.runtime.progress import log
 from vcjax.store import files
 from vcjax.store.workdir import Workdir
-from vcjax.training.guessing import Advice
 
 FITTED = "asked-model"
 
@@ -30,7 +31,7 @@ def inputs_of(revision: int, origin: object) -> str:
 
 
 def photos_of(history: History) -> frozenset[str]:
-    return frozenset(answer.digest for answer in history.latest.values() if answer.kind is not Kind.SKIPPED)
+    return frozenset(answer.digest for answer in history.standing.values())
 
 
 def current(workdir: Workdir, store: AnswerStore, part: str) -> Description | None:
@@ -42,33 +43,48 @@ def current(workdir: Workdir, store: AnswerStore, part: str) -> Description | No
     )
 
 
+def guesses(stored: Description | None, part: str) -> dict[str, list[Mark]]:
+    """What a saved quick model makes of its pool, by each subject's key."""
+    predictions = stored["predictions"] if stored else {}
+    return {key: [marks.from_plain(plain, part) for plain in own] for key, own in predictions.items()}
+
+
 def advice(workdir: Workdir, store: AnswerStore, parts: Iterable[str]) -> dict[str, Advice]:
-    """What the saved quick models make of their pools."""
     advice = {}
     for part in parts:
-        if (stored := current(workdir, store, part)) and stored["predictions"]:
+        if (stored := current(workdir, store, part)) and stored["predictions"] and stored.get("agreement"):
             boxes: dict[str, list[Box]] = {}
-            for key, own in stored["predictions"].items():
-                boxes.setdefault(key.partition("_")[0], []).extend(own)
-            advice[part] = Advice(boxes, stored.get("agreement", 0))
+            for key, own in guesses(stored, part).items():
+                boxes.setdefault(key.partition("_")[0], []).extend(mark.box for mark in own)
+            advice[part] = Advice(boxes, stored["agreement"])
     return advice
 
 
+def supersedes(workdir: Workdir, stored: Description) -> bool:
+    """Whether a model of answers also learned from the labels of the workdir's trained model."""
+    return "builds_on" in stored and stored["builds_on"] == workdir.fingerprint("model")
+
+
 def models(workdir: Workdir) -> list[tuple[Path, Description]]:
-    """The models to use. A part's quick one comes first, if the fitted one lacks some of its answers."""
+    """The models to use: the fitted one, and before it the quick ones of the parts that it is not for."""
     if not (workdir.path / answers.FILE).is_file():
         return []
     store = AnswerStore(workdir.path / answers.FILE)
-    quick = {stored["parts"][0]["name"]: (folder, stored) for folder, stored in _quick_models(workdir, store)}
+    inputs = {
+        part: inputs_of(store.history(part).revision, origin)
+        for part in store.parts()
+        if (origin := store.origin(part))[1].get("method") not in ASKED
+    }
     fitted = storage.describe(folder) if (folder := workdir.folder(FITTED)) else {"answers": {}}
-    newer = {part: model for part, model in quick.items() if model[1]["inputs"] != fitted["answers"].get(part)}
-    if waiting := [part for part in newer if store.origin(part)[1]["method"] not in ASKED]:
+    taught = fitted["answers"].keys() & inputs.keys() if fitted["answers"].keys() <= {*store.parts()} else set()
+    quick = [model for model in _quick_models(workdir, store) if model[1]["parts"][0]["name"] not in taught]
+    if waiting := [name for _, stored in quick if (name := stored["parts"][0]["name"]) in inputs]:
         log.warning(
             "%s: a quick model stands in, until `vcjax ask` is run again and left to finish.", ", ".join(waiting)
         )
-    if folder and len(newer) < len(quick) and fitted["answers"].keys() <= quick.keys():
-        return [*newer.values(), (folder, fitted)]
-    return [*quick.values()]
+    if behind := [part for part in inputs if part in taught and inputs[part] != fitted["answers"][part]]:
+        log.warning("The model lacks the last answers about %s. Run `vcjax ask` and let it finish.", ", ".join(behind))
+    return [*quick, (folder, fitted)] if folder and taught else quick
 
 
 def _quick_models(workdir: Workdir, store: AnswerStore) -> Iterator[tuple[Path, Description]]:
@@ -81,4 +97,5 @@ def _quick_models(workdir: Workdir, store: AnswerStore) -> Iterator[tuple[Path, 
         if stored.get("inputs") in {inputs_of(revision, origin) for revision in range(history.revision + 1)}:
             stored = {"config": origin[1], "trained_on": photos_of(history)} | stored
         if folder and "config" in stored:
-            yield folder, stored | {"parts": [{"name": part, "id": number}]}
+            form = next((own.get("form", "box") for own in stored.get("parts", ()) if isinstance(own, dict)), "box")
+            yield folder, stored | {"parts": [{"name": part, "id": number, "form": form}]}

@@ -1,4 +1,4 @@
-"""Learn a part from a few questions, asked in the browser."""
+"""Label and correct parts in the browser, and learn from the answers."""
 
 import argparse
 import contextlib
@@ -12,6 +12,8 @@ from vcjax.errors import InputError
 
 if TYPE_CHECKING:
     from vcjax.workflows.interview import Interview
+
+_MOST_NAMED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +41,12 @@ def run(args: argparse.Namespace) -> None:
         interview.save()
     answers = interview.answers
     given, drawn = len(answers), sum(answer.drawn for answer in answers)
-    print(f"{interview.part}: {given} answer{'s' * (given != 1)}, {drawn} box{'es' * (drawn != 1)} drawn")
+    names, is_boxes = [*interview.parts], {*interview.parts.values()} == {"box"}
+    about = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} parts"
+    shapes = f"box{'es' * (drawn != 1)}" if is_boxes else f"shape{'s' * (drawn != 1)}"
+    print(f"{about}: {given} answer{'s' * (given != 1)}, {drawn} {shapes} drawn")
+    if advice := interview.advice():
+        print(advice)
     if answers:
         print(f"Labels: {Path(args.export or Path(args.workdir).expanduser() / LABELS).absolute()}")
     if answers and not args.export:

@@ -18,7 +18,7 @@ from vcjax.errors import InputError
 from vcjax.store import migrations, model_file
 
 # What a workdir knows of the user's photos, and detection does not need.
-_PRIVATE = ("predictions", "inputs", "answers")
+_PRIVATE = ("predictions", "inputs", "answers", "source")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -151,7 +151,7 @@ def _ask(
     """The model, and the number of boxes drawn, after each answer."""
     with tempfile.TemporaryDirectory() as folder:
         loop = QuestionLoop(
-            part, pool, learner, AnswerStore(Path(folder, "answers")), active=order == "active", seed=seed
+            {part: "box"}, pool, learner, AnswerStore(Path(folder, "answers")), active=order == "active", seed=seed
         )
         for _ in range(questions):
             oracle.answer_next(loop)

@@ -52,7 +52,7 @@ def run(config: Config, options: Options, folder: Path) -> Section:
         for seed in seeds:
             with tempfile.TemporaryDirectory() as aside:
                 store = AnswerStore(Path(aside, "answers"))
-                loop = QuestionLoop(part, pool, learner, store, active=order == "active", seed=seed)
+                loop = QuestionLoop({part: "box"}, pool, learner, store, active=order == "active", seed=seed)
                 runs.append([_score(loop, oracle, count, finder, examples) for count in sorted(options.questions)])
         rows += [[order, n, *means] for n, means in zip(sorted(options.questions), np.mean(runs, axis=0), strict=False)]
     section = Section(f"Learning {part} from questions, in whole photos")

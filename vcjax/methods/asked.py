@@ -2,26 +2,24 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vcjax import aog
-from vcjax.arrays import AnyArray
+from vcjax.aog.packing import judge_parse, unpack_graph
 from vcjax.backbones import Backbone, FeatureMap
 from vcjax.backbones.layers import observe
 from vcjax.concepts import Dictionary
 from vcjax.errors import require_range
-from vcjax.geometry import Lattice
-from vcjax.geometry import boxes as box_ops
 from vcjax.methods.base import Method, Params
 from vcjax.methods.decoding import Peaks
 from vcjax.methods.instances import Instances
-from vcjax.probe import refinement
-from vcjax.probe.blobs import Blobs, find_blobs
-from vcjax.probe.cells import Basis, Cells, project
+from vcjax.probe.blobs import find_blobs
+from vcjax.probe.cells import Basis, Cells, pack, project
+from vcjax.probe.judging import judge_blobs
 
 CANDIDATES = 8
 CROPPED_CELLS, UNCROPPED_CELLS = 256, 588
@@ -36,19 +34,10 @@ class Probe(Method):
     overlap: ClassVar[float] = 1.0  # Each blob is taken away before the next is found.
 
     def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: Peaks) -> Instances:
-        cells = project(Basis(**params["basis"]), jax.vmap(_packed)(features.values, features.valid))
+        cells = project(Basis(**params["basis"]), jax.vmap(pack)(features.values, features.valid))
         blobs = find_blobs(Cells(cells.values.astype(jnp.float16), cells.shape), params["weights"], count=CANDIDATES)
         boxes, logits = judge_blobs(params, blobs, cells.shape)
         return _instances(boxes * features.lattice.stride, logits)
-
-
-@jax.jit
-def judge_blobs(params: Params, blobs: Blobs, shapes: AnyArray) -> tuple[Array, Float[Array, "photos blobs"]]:
-    """The blobs' corrected boxes, in cells and within their photos, and the log-odds that each is the part."""
-    boxes = refinement.refine(refinement.Refinement(**params["refinement"]), blobs)
-    boxes = boxes.clip(0, jnp.tile(shapes[:, None, ::-1], 2))
-    logits = jax.lax.cummin(2 * jnp.log(blobs.strengths / params["cuts"]), axis=1)
-    return boxes, jnp.where(box_ops.area(boxes) > 0, logits, -jnp.inf)
 
 
 @jax.tree_util.register_dataclass
@@ -114,41 +103,6 @@ class Graph(Method):
         _, graph = unpack_graph(params, [layer.lattice for layer in features.plain])
         parse = aog.parse(graph, plain, mirrored, weights=self.weights)
         return _instances(parse.box[:, None], judge_parse(params, parse)[:, None])
-
-
-def judge_parse(params: Params, parse: aog.Parse) -> Any:
-    """The log-odds that each object has the part."""
-    return (parse.score - params["cut"]) / params["spread"]
-
-
-def pack_graph(graph: dict[int, aog.Template]) -> Params:
-    """The templates, by number, as the nested dicts that are stored."""
-
-    def arrays(patterns: aog.Patterns) -> Params:
-        return {name: value for name, value in vars(patterns).items() if name != "lattice"}
-
-    return {
-        str(number): {
-            "size": template.size,
-            "count": template.count,
-            "layers": {str(depth): arrays(patterns) for depth, patterns in enumerate(template.layers)},
-        }
-        for number, template in graph.items()
-    }
-
-
-def unpack_graph(params: Params, lattices: Sequence[Lattice]) -> tuple[list[int], list[aog.Template]]:
-    def template(packed: Params) -> aog.Template:
-        layers = (aog.Patterns(**packed["layers"][str(depth)], lattice=own) for depth, own in enumerate(lattices))
-        return aog.Template(tuple(layers), packed["size"], packed["count"])
-
-    numbers = sorted(map(int, params["templates"]))
-    return numbers, [template(params["templates"][str(number)]) for number in numbers]
-
-
-def _packed(values: Array, valid: Array) -> Cells:
-    shape = jnp.stack([valid[:, 0].sum(), valid[0].sum()])
-    return Cells(values[jnp.divmod(jnp.arange(valid.size), jnp.maximum(shape[1], 1))], shape)
 
 
 def _instances(boxes: Float[Array, "n candidates 4"], logits: Float[Array, "n candidates"]) -> Instances:

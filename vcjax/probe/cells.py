@@ -46,6 +46,12 @@ class Basis:
     axes: Float[Array, "channels dimensions"]
 
 
+def pack(values: Array, valid: Array) -> Cells:
+    """One padded map's cells."""
+    shape = jnp.stack([valid[:, 0].sum(), valid[0].sum()])
+    return Cells(values[jnp.divmod(jnp.arange(valid.size), jnp.maximum(shape[1], 1))], shape)
+
+
 def coverage(cells: Cells, boxes: Float[Array, "*boxes 4"]) -> Float[Array, "*boxes cells"]:
     """The share of each cell of one photo that each box covers."""
     x, y = cells.centers

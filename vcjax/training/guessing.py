@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,27 +30,10 @@ _SAME_PART = 0.5  # The IoU of its boxes in the two views.
 _SURE, _LIKELY, _DOUBTFUL = 1.0, 0.5, 0.06
 _CLEAR = 0.9  # The quantile of the labelled photos that are no less familiar than a clear one.
 _MOST_HIDDEN = 0.5
-_FEWEST_TO_OVERRULE = 6  # Photos, before the first model can prove better than an adviser.
 
 # A photo's sure detections, and the parts of which it has no other. JSON can hold it.
 Guess = dict[str, Any]
-
-
-class Advice(NamedTuple):
-    """Another model's boxes of a part, by photo's digest, and its `agreement` with labels that it had not seen."""
-
-    boxes: Mapping[str, Sequence[Box]]
-    agreement: float
-
-
-def agreement(pairs: Iterable[tuple[Sequence[Box], Sequence[Box]]]) -> float:
-    """An F1 of each photo's found and true boxes, in which a match counts by its IoU. It is steadier than AP."""
-    matched = count = 0.0
-    for found, true in pairs:
-        overlaps = box_ops.iou(np.reshape(found, (-1, 4)), np.reshape(true, (-1, 4)))
-        matched += 2 * min(overlaps.max(0, initial=0).sum(), overlaps.max(1, initial=0).sum())
-        count += len(found) + len(true)
-    return matched / max(count, 1)
+Advised = Mapping[str, Mapping[str, Sequence[Box]]]  # Another model's boxes, by part and then by photo's digest.
 
 
 def sample(pool: Iterable[Example], plan: Plan) -> list[Example]:
@@ -73,16 +56,15 @@ def sample(pool: Iterable[Example], plan: Plan) -> list[Example]:
 
 
 def guess(
-    expert: Expert, trial: Trial | None, views: Views, pool: Sequence[Example], advice: Mapping[str, Advice]
+    expert: Expert, trial: Trial | None, views: Views, pool: Sequence[Example], advised: Advised
 ) -> dict[str, Guess]:
     """By digest, for the photos that clearly show a part. Others would teach the gate that occluders are familiar.
 
-    A part's `advice` is followed in place of `expert`, unless that did better in its `trial`.
+    The `advised` parts are not left to `expert`.
     """
     plan, twins = views.plan, views.symmetry.twins
     seen_alone = [max(d.unexplained or 0 for d in own) for own in (trial.found if trial else ()) if own]
     strangest, threshold = np.quantile(seen_alone or [1], _CLEAR), expert.calibration.threshold
-    advised = {part: own.boxes for part, own in advice.items() if own.agreement >= _proven(trial, part, threshold)}
     guesses = {}
     for example, first, second in track(_in_two_views(expert, twins, pool), "Labelling other photos", len(pool)):
         is_familiar = all((d.unexplained or 0) <= strangest for d in first)
@@ -117,15 +99,6 @@ def labelled(pool: Sequence[Example], guesses: dict[str, Guess]) -> list[Example
         for example in pool
         if (own := guesses.get(example.photo.digest))
     ]
-
-
-def _proven(trial: Trial | None, part: str, threshold: float) -> float:
-    pairs = [
-        ([d.box for d in found if d.part == part and d.score >= threshold], [a.box for a in e.parts if a.name == part])
-        for e, found in (zip(trial.examples, trial.found, strict=True) if trial else ())
-        if part in e.labelled
-    ]
-    return agreement(pairs) if len(pairs) >= _FEWEST_TO_OVERRULE else 0
 
 
 def _in_two_views(

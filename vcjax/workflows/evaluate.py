@@ -64,7 +64,8 @@ def _evaluate(data: PathLike, home: Workdir, config: Overrides, *, has_report: b
     for warning in warnings:
         section.text(warning, warning=True)
     results.add_scores(section, scores, rankings, detector.threshold)
-    review.add_review(section, examples, found, detector.threshold, opened.patches)
+    command = review.correcting(naming.anchored(dataset.source), home.path)
+    review.add_review(section, examples, found, detector.threshold, opened.patches, command)
     home.stage(_stage_name(dataset.source, examples), uuid.uuid4().hex, lambda driver: section.write)
     page.publish(home)
     return scores

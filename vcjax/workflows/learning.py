@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from vcjax.asking.advice import Advice, followed
 from vcjax.backbones import fastest_precision
 from vcjax.concepts import Dictionary
 from vcjax.config.resolving import Config
@@ -43,7 +44,7 @@ def prepare(
     prefix: str,
     training: Training,
     pool: Sequence[Example],
-    advice: Mapping[str, guessing.Advice] | None = None,
+    advice: Mapping[str, Advice] | None = None,
 ) -> tuple[Training, Path]:
     """Builds the stages before the model's, whose names start with `prefix`. The folder is the dictionary's."""
     if pool := guessing.sample(pool, training.plan):
@@ -87,20 +88,23 @@ def model_writer(
         if history:
             curves.add_curves(section, history)
             curves.write_events(folder, history)
-        review.add_review(section, examples, found, threshold)
+        command = stored.get("source") and review.correcting(stored["source"], dictionary.parent)
+        review.add_review(section, examples, found, threshold, command=command or "")
         section.write(folder)
 
     return write
 
 
 def _with_guesses(
-    home: Workdir, prefix: str, first: Training, pool: Sequence[Example], advice: Mapping[str, guessing.Advice]
+    home: Workdir, prefix: str, first: Training, pool: Sequence[Example], advice: Mapping[str, Advice]
 ) -> Training:
     dictionary = home.stage(f"{prefix}first-dictionary", first.dictionary_fingerprint, first.build_dictionary)
 
     def build(driver: Driver) -> Callable[[Path], None]:
         expert, _, trial, _ = first.learn(concepts(dictionary), driver)
-        guesses = guessing.guess(expert, trial, first.views, pool, advice)
+        guesses = guessing.guess(
+            expert, trial, first.views, pool, followed(advice, trial, expert.calibration.threshold)
+        )
         tried = trial.to_plain(first.plan.training) if trial and first.plan.cross_validates else None
         return lambda folder: files.write_json(folder / _GUESSES, {"guesses": guesses, "trial": tried})
 

@@ -73,7 +73,7 @@ def _in_file(path: Path, given: dict[str, Any]) -> Bundle:
 
 
 def _in_workdir(workdir: Workdir, given: dict[str, Any]) -> Bundle:
-    """A part that was both trained and asked about is found by the model that has seen more labelled photos."""
+    """A part that was both trained and asked about goes to a model of both, or else to that of more photos."""
     command, latest = workdir.detector()
     trained = [(folder, storage.describe(folder))] if (folder := workdir.folder("model")) else []
     taught = list(asked.models(workdir))
@@ -96,7 +96,14 @@ def _in_workdir(workdir: Workdir, given: dict[str, Any]) -> Bundle:
             own = own.updated(weights)  # They may have moved since.
         experts.append((Stored(description, arrays, own), folder / storage.PATCHES))
     if trained:
-        experts.sort(key=lambda pair: len(pair[0].description["trained_on"]) <= len(trained[0][1]["trained_on"]))
+        photos = len(trained[0][1]["trained_on"])
+        ahead = [
+            pair
+            for pair in experts[1:]
+            if asked.supersedes(workdir, pair[0].description) or len(pair[0].description["trained_on"]) > photos
+        ]
+        covered = {part["name"] for expert, _ in ahead for part in expert.description["parts"]}
+        experts = ahead + [pair for pair in experts if {p["name"] for p in pair[0].description["parts"]} - covered]
     sheet = next((path.read_bytes() for _, path in experts if path.exists()), b"")
     return Bundle(workdir.path, config, tuple(expert for expert, _ in experts), sheet)
 

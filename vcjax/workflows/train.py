@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vcjax.config.fields import Overrides
 from vcjax.config.resolving import Config
-from vcjax.data import Dataset, Example
+from vcjax.data import Dataset, Example, naming
 from vcjax.detection import evaluation
 from vcjax.detection.evaluation import Evaluation
 from vcjax.errors import InputError
@@ -84,7 +84,7 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None, *, contin
                     [revert.comparison(old, *tried, settings)] if plan.held_out or not training.start else []
                 )
                 remarks.append("`vcjax revert` goes back to the previous model.")
-            return learning.model_writer(training, concepts, learned, remarks)
+            return learning.model_writer(training, concepts, learned, remarks, source=naming.anchored(dataset.source))
 
         model = home.stage("model", fingerprint, build, outdates=["evaluation"], keep_as=PREVIOUS)
         home.store_config(settings.to_dict(), detector="train")

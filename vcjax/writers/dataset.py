@@ -5,12 +5,12 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from vcjax.data import Example, Label, shapes
+from vcjax.data import Example, Label, polygons, shapes
 from vcjax.data.export import encode_coco
 from vcjax.detection.detections import Detection
 from vcjax.errors import InputError
 from vcjax.store.guard import Outputs
-from vcjax.writers import grouping, polygons
+from vcjax.writers import grouping
 from vcjax.writers.base import Found, Job, Write
 
 

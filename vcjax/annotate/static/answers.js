@@ -1,12 +1,13 @@
 // Sending answers, and catching up when the server knows of others.
 import { request } from "./connection.js";
 import { addToDraft, draftsOf, keepDraft } from "./drafts.js";
+import { sameMarks } from "./marks.js";
 import { isAnswered } from "./photos.js";
 import { asDraft, same } from "./stage.js";
-import { count, notify } from "./status.js";
+import { busyWith, isBusy, notify } from "./status.js";
 
-const RESTORED = "Your unsaved boxes are still here.";
-const said = (about) => [about.answer, isAnswered(about) && asDraft(about)];
+const RESTORED = "Your unsaved marks are still here.";
+const saySame = (a, b) => a.answer === b.answer && (!isAnswered(a) || same(asDraft(a), asDraft(b)));
 
 export class Answers {
   #sent = new Map(); // What was drawn on each photo when it was answered, for Undo to bring back.
@@ -15,7 +16,7 @@ export class Answers {
     Object.assign(this, { stage, gallery });
   }
 
-  /** Hears the server's state, and shows its question, unless unsaved boxes wait on some photo. */
+  /** Hears the server's state, and shows its question, unless unsaved marks wait on some photo. */
   async open() {
     const { stage } = this;
     const before = stage.state?.part;
@@ -41,12 +42,23 @@ export class Answers {
     await this.stage.pose(state?.chosen ?? about);
   }
 
+  /** The guesses have changed. Those on the stage stay, as they may be about to be accepted, unless there are none. */
+  async refresh() {
+    const { stage } = this;
+    const seen = stage.question;
+    const isBare = () => seen && stage.question === seen && !seen.answer && !seen.marks.length && !stage.isEdited;
+    this.gallery.load();
+    const { chosen, revision } = isBare() ? await request(`/api/state?key=${seen.key}`) : {};
+    if (!chosen?.marks.length || revision !== stage.state.revision || !isBare() || isBusy() || stage.editor.dragging) return;
+    await busyWith(() => stage.pose(chosen));
+  }
+
   async give(verdict) {
     const { stage } = this;
-    const { state: { part, revision }, question: { key }, draft, isEdited } = stage;
+    const { state: { part, revision }, question: { key, marks: offered }, parts, draft, isEdited } = stage;
     notify("Saving…", "working");
     try {
-      stage.state = await request("/api/answer", { part, revision, key, verdict, ...draft });
+      stage.state = await request("/api/answer", { part, parts: parts.all, revision, key, verdict, offered, ...draft });
     } catch (error) {
       if (error.status === 409) return this.#catchUp(verdict, error);
       return notify(error.lost ? "The server did not confirm that answer." : `Not saved. ${error.message}`, "warning");
@@ -55,7 +67,7 @@ export class Answers {
     if (verdict !== "skip") keepDraft(part, key, null);
     await stage.pose(stage.state.question);
     this.gallery.load();
-    notify(verdict === "skip" ? "Skipped." : `Saved. That changed ${count(stage.state.moved, "prediction")}.`);
+    notify(verdict === "skip" ? "Skipped." : "Saved.");
   }
 
   /** Leaves an answered photo as it is, unless the server has another answer by now. */
@@ -64,12 +76,12 @@ export class Answers {
     const seen = stage.question;
     await this.#hear(seen.key);
     const { chosen, question } = stage.state;
-    if (chosen && !same(said(chosen), said(seen))) return this.#offer(chosen, asDraft(seen));
+    if (chosen && !saySame(chosen, seen)) return this.#offer(chosen, asDraft(seen));
     await stage.pose(question);
     notify(`The answer about ${seen.name} stays.`);
   }
 
-  /** Takes back the last answer, and offers its boxes again. */
+  /** Takes back the last answer, and offers its marks again. */
   async undo() {
     const { stage } = this;
     notify("Undoing…", "working");
@@ -85,7 +97,7 @@ export class Answers {
     if (drawn) addToDraft(stage.state.part, chosen.key, drawn);
     await stage.pose(chosen ?? question);
     this.gallery.load();
-    notify(`The last answer was undone.${stage.isEdited ? " Its boxes are here, unsaved." : ""}`);
+    notify(`The last answer was undone.${stage.isEdited ? " Its marks are here, unsaved." : ""}`);
   }
 
   async #hear(key = "") {
@@ -101,15 +113,14 @@ export class Answers {
     const { chosen, question } = stage.state;
     if (stage.state.part !== part || !chosen) {
       await stage.pose(question);
-      return notify(`${refusal.message}${isEdited ? " Your boxes are kept until it is asked again." : ""}`, "warning");
+      return notify(`${refusal.message}${isEdited ? " Your marks are kept until it is asked again." : ""}`, "warning");
     }
-    if (same(said(chosen), said(seen))) {
+    if (saySame(chosen, seen)) {
       // The other answer was about another photo. It may have changed the guess, but what was seen is what counts.
-      await stage.pose(chosen, draft);
-      return this.give(verdict === "accept" && stage.isEdited ? "boxes" : verdict);
+      return this.give(verdict);
     }
-    const mine = verdict === "absent" ? { ...draft, boxes: [] } : draft;
-    const isSaved = verdict === "skip" ? chosen.answer === "skipped" : isAnswered(chosen) && same(chosen.boxes, mine.boxes);
+    const mine = verdict === "absent" ? { ...draft, marks: [] } : draft;
+    const isSaved = verdict === "skip" ? chosen.answer === "skipped" : isAnswered(chosen) && sameMarks(chosen.marks, mine.marks);
     if (!isSaved && verdict !== "skip") return this.#offer(chosen, mine);
     if (verdict !== "skip") keepDraft(part, seen.key, null);
     await stage.pose(question);
@@ -120,9 +131,9 @@ export class Answers {
   async #offer(theirs, mine) {
     const { stage } = this;
     const happened = { absent: "marked absent", skipped: "skipped", null: "undone" }[theirs.answer] ?? "answered";
-    if (mine.boxes.length) keepDraft(stage.state.part, theirs.key, mine);
-    await stage.pose(theirs, mine.boxes.length ? mine : null);
-    const choice = mine.boxes.length ? "Enter saves your boxes instead; Esc drops them" : "A marks it absent even so; Esc goes on";
+    if (mine.marks.length) keepDraft(stage.state.part, theirs.key, mine);
+    await stage.pose(theirs, mine.marks.length ? mine : null);
+    const choice = mine.marks.length ? "Enter saves your marks instead; Esc drops them" : "A marks it absent even so; Esc goes on";
     notify(`Not saved yet: this photo was ${happened} elsewhere. ${choice}.`, "warning");
   }
 }

@@ -31,13 +31,14 @@ async function send(path, body) {
 
 export const request = async (path, body) => (await send(path, body)).json();
 
-/** Keeps asking which run of the server is there, so that its end and its return are both noticed. */
-export async function watch(run) {
+/** Keeps asking how the server is, so that its end, its return and new guesses are all noticed. */
+export async function watch(run, onStatus) {
   while (!inNotebook) {
     await new Promise((resolve) => setTimeout(resolve, PING_MS));
-    const before = run;
-    run = (await request("/api/ping").catch(() => null))?.run;
+    const [before, status] = [run, await request("/api/ping").catch(() => null)];
+    run = status?.run;
     if (run && run !== before) announce("restarted");
+    else if (status) await onStatus(status);
   }
 }
 

@@ -1,8 +1,9 @@
-// The photo on the stage, and the boxes that are being edited on it.
+// The photo on the stage, and the marks that are being edited on it.
 import { clipped, middle, moved, shortSide, stretched } from "./boxes.js";
 import { picture } from "./connection.js";
 import { $, element, enable } from "./dom.js";
-import { boxElement, photoFrame } from "./photos.js";
+import { boxMark, fitted, identity, iou, pointMark } from "./marks.js";
+import { markElement, photoFrame } from "./photos.js";
 import { Viewport } from "./viewport.js";
 
 // Each grip's place on its box, in percent, and the coordinates that it drags.
@@ -12,40 +13,50 @@ export const GRIPS = {
   sw: [0, 100, [0, 3]], s: [50, 100, [3]], se: [100, 100, [2, 3]],
 };
 const NEW_SIDE = 96; // Of a box that a key adds, on the screen.
+const REDRAWN = 0.3; // The IoU from which an outline takes the place of a guess.
 
 export class Editor {
   question = null; // Set only while its photo can be seen.
-  boxes = [];
-  selected = 0;
+  marks = [];
+  selected = -1;
   dragging = false;
-  guesses = []; // Those of the boxes that are the model's.
-  placeholder = null; // The box that `add` made, in whose place the next drag draws.
+  guesses = new Set(); // The identities of the model's marks.
+  placeholder = null; // The mark that `add` made, in whose place the next gesture draws.
+  adding = false; // Whether the next gesture begins an outline, whatever lies under it.
   viewport = new Viewport($("stage"), () => this.#zoomed());
   #frame = null;
   #sharp = false;
-  #earlier = []; // The boxes before each edit.
-  #style = { tag: "", own: false, ghosts: [] };
+  #earlier = []; // The marks before each edit.
+  #style = { tag: "", ghosts: [] };
 
-  constructor(onChange) {
-    this.onChange = onChange;
+  constructor(parts, onChange) {
+    Object.assign(this, { parts, onChange });
   }
 
+  get open() {
+    return this.marks.find((mark) => mark.open);
+  }
+
+  isGuess = (mark) => this.guesses.has(identity(mark));
+
   /** Shows a question, or nothing. It resolves once the photo can be seen, and rejects if it cannot. */
-  async show(question, boxes) {
+  async show(question, marks) {
     const keepView = Boolean(question) && question.key === this.question?.key;
     try {
       if (!keepView) await this.#load(question);
     } finally {
       if (this.#frame) this.question = question;
-      this.boxes = boxes;
-      this.selected = Math.max(Math.min(this.selected, boxes.length - 1), 0);
+      Object.assign(this, { marks, adding: false });
+      if (this.open) this.parts.follow(this.open.part);
+      else if (!keepView && this.parts.current.shape === "point") this.parts.follow(this.parts.all[0].name);
+      this.selected = this.#first();
       $("canvas").replaceChildren(this.#frame ?? "");
       this.viewport.show(this.#frame, question?.region, { keepView });
     }
   }
 
   async #load(question) {
-    Object.assign(this, { question: null, selected: 0 });
+    Object.assign(this, { question: null });
     this.#frame = null;
     this.#sharp = false;
     this.#earlier = [];
@@ -66,77 +77,123 @@ export class Editor {
     picture(`/photos/${key}/full`).then((address) => (image.src = address), () => (this.#sharp = false));
   }
 
+  #first = () => this.marks.findIndex((mark) => mark.part === this.parts.current.name);
+
   /** Makes an edit, which `revert` can take back. */
-  set(boxes, selected = this.selected) {
-    if (boxes !== this.boxes) this.#earlier.push(this.boxes);
-    this.boxes = boxes;
-    this.selected = Math.max(Math.min(selected, boxes.length - 1), 0);
+  set(marks, selected = this.selected) {
+    if (marks !== this.marks) this.#earlier.push(this.marks);
+    this.marks = marks;
+    this.selected = marks[selected] ? selected : this.#first();
     this.onChange();
   }
 
-  revert() {
-    this.boxes = this.#earlier.pop() ?? this.boxes;
-    this.set(this.boxes);
+  /** An edit whose last mark is new. After a point comes the next part that has none, so that each takes one click. */
+  made(marks) {
+    const isWanted = ({ name, shape }) => shape === "point" && !marks.some((mark) => mark.part === name);
+    if (marks.at(-1).point) this.parts.follow(this.parts.after(isWanted) ?? marks.at(-1).part);
+    this.adding = false;
+    this.set(marks, marks.length - 1);
   }
 
-  /** Adds a box in the middle of the view, or beside any that is there already. */
+  select(index) {
+    this.parts.follow(this.marks[index].part);
+    this.set(this.marks, index);
+  }
+
+  /** The person has chosen another part to draw. */
+  turn() {
+    this.close();
+    this.adding = false;
+    this.set(this.marks, -1);
+  }
+
+  /** Ends the open outline, which takes the place of the guesses that it redraws. A mere line is dropped. */
+  close() {
+    if (!this.open) return;
+    const { open, ...outline } = this.open;
+    const others = this.marks.filter((mark) => !mark.open);
+    if (outline.polygons[0].length < 6 || shortSide(outline.box) < 1) return this.set(others, -1);
+    const isRedrawn = (mark) => mark.part === outline.part && this.isGuess(mark) && iou(mark, outline) >= REDRAWN;
+    this.made([...others.filter((mark) => !isRedrawn(mark)), outline]);
+  }
+
+  revert() {
+    this.marks = this.#earlier.pop() ?? this.marks;
+    if (this.open) this.parts.follow(this.open.part);
+    this.set(this.marks);
+  }
+
+  /** Adds a box or a point in the middle of the view, or beside any that is there already. An outline is only begun. */
   add() {
-    const { center, scale } = this.viewport;
-    const half = Math.max(NEW_SIDE / 2 / scale, 1);
+    const { viewport: { center, scale }, parts: { current: { name, shape } }, question: { region } } = this;
+    this.close();
+    this.adding = shape === "mask";
+    if (this.adding) return this.set(this.marks);
+    const step = Math.max(NEW_SIDE / 2 / scale, 1);
+    const half = shape === "box" ? step : 0;
     let box = [center[0] - half, center[1] - half, center[0] + half, center[1] + half];
-    for (const other of this.boxes) {
-      if (`${other}` === `${box}`) box = moved(box, [half / 2, half / 2], this.question.region);
+    for (const other of this.marks) {
+      if (`${other.box}` === `${box}`) box = moved(box, [step / 2, step / 2], region);
     }
-    this.placeholder = clipped(box, this.question.region);
-    this.set([...this.boxes, this.placeholder], this.boxes.length);
+    this.placeholder = shape === "box" ? boxMark(name, clipped(box, region)) : pointMark(name, middle(box));
+    this.set([...this.marks, this.placeholder], this.marks.length);
   }
 
   remove(index = this.selected) {
-    if (this.boxes.length) this.set(this.boxes.toSpliced(index, 1));
+    const rest = this.marks.toSpliced(index, 1);
+    if (this.marks[index]) this.set(rest, rest.findLastIndex((mark) => mark.part === this.marks[index].part));
+  }
+
+  /** Changes some fields of the selected mark. */
+  change(fields) {
+    this.set(this.marks.with(this.selected, { ...this.marks[this.selected], ...fields }));
   }
 
   selectNext() {
-    if (!this.boxes.length) return;
-    this.set(this.boxes, (this.selected + 1) % this.boxes.length);
-    this.viewport.reveal(this.boxes[this.selected]);
+    if (!this.marks.length || this.open) return;
+    this.select((this.selected + 1) % this.marks.length);
+    this.viewport.reveal(this.marks[this.selected].box);
   }
 
-  /** Moves the selected box, or its lower right corner, by pixels of the screen. With no box it pans. */
+  /** Moves the selected mark, or its lower right corner, by pixels of the screen. With none it pans. */
   nudge(pixels, resize) {
-    const [before, { region }] = [this.boxes[this.selected], this.question];
-    if (!before) return this.viewport.panBy(pixels.map((length) => -4 * length));
+    const [mark, { region }] = [this.marks[this.selected], this.question];
+    if (!mark) return this.viewport.panBy(pixels.map((length) => -4 * length));
     const step = pixels.map((length) => length / this.viewport.scale);
-    const box = resize ? stretched(before, GRIPS.se[2], step, region) : moved(before, step, region);
-    const turnedOver = resize && (box[0] < before[0] || box[1] < before[1]);
-    if (turnedOver || shortSide(box) < 1) return;
-    this.set(this.boxes.with(this.selected, box));
+    const box = resize && !mark.point ? stretched(mark.box, GRIPS.se[2], step, region) : moved(mark.box, step, region);
+    const turnedOver = resize && (box[0] < mark.box[0] || box[1] < mark.box[1]);
+    if (!mark.point && (turnedOver || shortSide(box) < 1)) return;
+    this.change(fitted(mark, box));
     this.viewport.reveal(box);
   }
 
-  /** Zooms on the selected box, if there is one. */
+  /** Zooms on the selected mark, if there is one. */
   zoomBy(factor) {
-    const box = this.boxes[this.selected];
-    if (box) this.viewport.center = middle(box);
+    const mark = this.marks[this.selected];
+    if (mark) this.viewport.center = middle(mark.box);
     this.viewport.zoomBy(factor);
   }
 
-  /** `own` boxes are the person's, not the model's. `ghosts` are those of the answer that they would replace. */
+  /** `ghosts` are the marks of the answer that these would replace. */
   draw(style = this.#style) {
     this.#style = style;
     if (!this.question) return;
     const { region } = this.question;
-    const outline = (box, kind) => boxElement(clipped(box, region), region, kind);
-    const drawn = this.boxes.map((box, index) => {
-      const made = outline(box, style.own || this.dragging ? "answered" : "");
-      if (!this.dragging && index === this.selected) made.append(this.#controls(index, middle(box)[0] > middle(region)[0]));
+    const drawn = this.marks.map((mark, index) => {
+      const isSelected = index === this.selected && !this.dragging && !mark.open;
+      const kind = `${this.isGuess(mark) ? "" : "answered"} ${isSelected ? "selected" : ""}`;
+      const made = markElement(mark, region, kind, this.parts.colour(mark.part));
+      const onTheRight = middle(mark.box)[0] > middle(region)[0];
+      if (isSelected && !mark.point) made.append(this.#controls(index, onTheRight, style.tag || mark.part));
+      else if (this.parts.all.length > 1 && !mark.open) made.append(element("bdi", { className: "tag name" }, mark.part));
       return made;
     });
     for (const old of [...this.#frame.children].slice(1)) old.remove();
-    this.#frame.append(...style.ghosts.map((box) => outline(box, "ghost")), ...drawn);
+    this.#frame.append(...style.ghosts.map((mark) => markElement(mark, region, "ghost")), ...drawn);
   }
 
-  /** Only the selected box has any, so that its neighbours' are never in the way. */
-  #controls(index, onTheRight) {
+  /** Only the selected mark has any, so that its neighbours' are never in the way. */
+  #controls(index, onTheRight, name) {
     const handles = Object.keys(GRIPS).map((grip) => {
       const handle = element("span", { className: "handle" });
       Object.assign(handle.dataset, { grip, index });
@@ -144,8 +201,8 @@ export class Editor {
       Object.assign(handle.style, { left: `${left}%`, top: `${top}%`, cursor: grip === "move" ? "" : `${grip}-resize` });
       return handle;
     });
-    const remove = element("button", { className: "remove", tabIndex: -1, title: "Remove this box (Delete)" }, "×");
-    const tag = element("span", { className: "tag" }, this.#style.tag);
+    const remove = element("button", { className: "remove", tabIndex: -1, title: "Remove it (Delete)" }, "×");
+    const tag = element("bdi", { className: "tag" }, name);
     const controls = element("div", { className: "controls" }, tag, remove, ...handles);
     controls.classList.toggle("on-the-right", onTheRight);
     return controls;

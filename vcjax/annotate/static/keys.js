@@ -3,13 +3,13 @@ import { $ } from "./dom.js";
 
 const BUTTONS = {
   enter: "accept", a: "absent", s: "skip", u: "undo", escape: "reset", n: "new-template", m: "mirrored", b: "add",
-  "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "fit",
+  h: "cover", r: "rename", delete: "delete", backspace: "delete", "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "fit",
 };
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 const STEP = 8; // Pixels of the screen. With Alt it is one.
 
 /** What a key means, as a function, or nothing if the key is the browser's. */
-function meaning(event, editor, templates) {
+function meaning(event, { editor, parts, templates, hasTemplates }) {
   const key = event.key.toLowerCase();
   const editing = (edit) => () => editor.question && edit();
   if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey && editing(() => editor.revert());
@@ -20,10 +20,10 @@ function meaning(event, editor, templates) {
   if (event.altKey || event.repeat) return null;
   if (key === "enter" && (event.shiftKey || event.target.closest("button, summary"))) return null;
   if (key in BUTTONS) return () => $(BUTTONS[key]).click();
-  if (key === "delete" || key === "backspace") return editing(() => editor.remove());
   if (key === "c") return editing(() => editor.selectNext());
-  if (key === "t") return templates.next;
-  return /^[1-9]$/.test(key) && (() => templates.choose(Number(key)));
+  if (key === "p") return () => parts.choose(parts.after(undefined, event.shiftKey ? -1 : 1));
+  if (key === "t") return hasTemplates && templates.next;
+  return /^[1-9]$/.test(key) && (() => (hasTemplates ? templates.choose(Number(key)) : parts.choose(parts.all[key - 1]?.name)));
 }
 
 function isOnScreen(stage) {
@@ -31,16 +31,17 @@ function isOnScreen(stage) {
   return (top + bottom) / 2 > document.querySelector("header").getBoundingClientRect().bottom;
 }
 
-export function listenToKeys(editor, templates, isLocked) {
+export function listenToKeys(composed, isLocked) {
   const stage = $("stage");
   document.addEventListener("keydown", (event) => {
+    if (!composed.state) return;
     if (event.key === "Enter" && event.repeat) return event.preventDefault(); // It would click a button again and again.
-    if (event.target.closest("select")) return event.key === "Escape" && stage.focus();
+    if (event.target.closest("select, input")) return event.key === "Escape" && stage.focus();
     if (event.key === " " && !event.target.closest("button, summary")) {
       stage.classList.add("panning");
       return event.preventDefault();
     }
-    const act = meaning(event, editor, templates);
+    const act = meaning(event, composed);
     if (!act) return;
     event.preventDefault();
     if (isLocked()) return;

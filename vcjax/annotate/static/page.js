@@ -10,7 +10,7 @@ import { Stage } from "./stage.js";
 import { busyWith, isBusy, notify, warn } from "./status.js";
 
 const stage = new Stage(() => gallery.mark({ part: stage.state.part, key: stage.question?.key }));
-const gallery = new Gallery({ onPick: pick, onError: warn });
+const gallery = new Gallery({ parts: stage.parts, onPick: pick, onError: warn });
 const answers = new Answers(stage, gallery);
 const { editor, templates } = stage;
 const isLocked = () => isBusy() || editor.dragging || !stage.state;
@@ -32,7 +32,11 @@ const give = (verdict) => busyWith(() => answers.give(verdict));
 const leaveAnswered = () => busyWith(() => answers.leave());
 
 const ANSWERS = {
-  accept: () => (stage.isEdited ? give("boxes") : isAnswered(stage.question) ? leaveAnswered() : give("accept")),
+  accept: () => {
+    if (editor.open) return editor.close();
+    if (stage.isEdited) return give("marks");
+    return isAnswered(stage.question) ? leaveAnswered() : give("accept");
+  },
   absent: () => give("absent"),
   skip: () => (isAnswered(stage.question) ? leaveAnswered() : give("skip")),
   undo: () => busyWith(() => answers.undo()),
@@ -41,11 +45,18 @@ const EDITS = {
   reset: () => {
     if (!stage.isEdited || !editor.question) return goOn();
     stage.dropEdits();
-    notify("Your edits were dropped. Ctrl-Z brings the boxes back.");
+    notify("Your edits were dropped. Ctrl-Z brings them back.");
   },
   add: () => {
     editor.add();
     $("stage").focus({ preventScroll: true });
+  },
+  delete: () => editor.remove(),
+  cover: () => editor.change({ hidden: !editor.marks[editor.selected].hidden }),
+  rename: () => {
+    const part = stage.otherPart;
+    stage.parts.follow(part);
+    editor.change({ part });
   },
   "new-template": () => templates.choose("new"),
   mirrored: () => templates.mirror(),
@@ -61,7 +72,7 @@ for (const [id, action] of Object.entries({ ...ANSWERS, ...EDITS })) {
   });
 }
 window.addEventListener("pagehide", () => stage.isEdited && stage.keep()); // Another tab may have cleared it.
-listenToKeys(editor, templates, isLocked);
+listenToKeys(stage, isLocked);
 listenToPointers($("stage"), editor, isBusy);
 
 connection.addEventListener("restarted", async () => {
@@ -70,4 +81,10 @@ connection.addEventListener("restarted", async () => {
 });
 notify("Loading…", "working");
 await busyWith(() => answers.open());
-watch(stage.state?.run);
+let heard = stage.state?.guesses;
+watch(stage.state?.run, async ({ guesses, learning }) => {
+  $("learning").hidden = !learning;
+  if (guesses === heard || isLocked()) return;
+  heard = guesses;
+  await answers.refresh().catch(warn);
+});

@@ -1,6 +1,8 @@
-// Photos with boxes on them. Boxes are corners [x0, y0, x1, y1], in pixels of the original photo.
+// Photos with marks on them. Boxes are corners [x0, y0, x1, y1], in pixels of the original photo.
+import { clipped } from "./boxes.js";
 import { picture } from "./connection.js";
 import { element } from "./dom.js";
+import { shapeOf } from "./marks.js";
 
 export const isAnswered = (about) => Boolean(about?.answer) && about.answer !== "skipped";
 
@@ -21,8 +23,23 @@ export function photoFrame(image, [x0, y0, x1, y1]) {
   return frame;
 }
 
-export function boxElement(box, region, kind = "") {
-  const made = element("div", { className: `box ${kind}` });
+function outlineElement({ polygons, open }, [x0, y0, x1, y1]) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", `${x0} ${y0} ${x1 - x0} ${y1 - y0}`);
+  svg.setAttribute("preserveAspectRatio", "none");
+  path.setAttribute("d", polygons.map((corners) => `M${corners.join(" ")}${open ? "" : "Z"}`).join(""));
+  svg.append(path);
+  return svg;
+}
+
+/** An open outline lies over the whole photo, as it may have no area yet, and a ring shows where it began. */
+export function markElement(mark, region, kind, colour = "") {
+  const box = mark.open ? region : clipped(mark.box, region);
+  const made = element("div", { className: `box as-${shapeOf(mark)} ${kind} ${mark.hidden ? "covered" : ""}` });
+  if (mark.polygons.length) made.append(outlineElement(mark, box));
+  const first = mark.open && mark.polygons[0].slice(0, 2);
+  if (first) made.append(markElement({ point: first, box: [...first, ...first], polygons: [], hidden: true }, region, kind, colour));
+  made.style.color = colour;
   const across = (pixels) => `${(100 * pixels) / (region[2] - region[0])}%`;
   const down = (pixels) => `${(100 * pixels) / (region[3] - region[1])}%`;
   Object.assign(made.style, {

@@ -1,39 +1,6 @@
 // What the mouse, the wheel and fingers do on the stage.
-import { area, clipped, holds, moved, shortSide, stretched } from "./boxes.js";
 import { inNotebook } from "./connection.js";
-import { GRIPS } from "./editor.js";
-
-const SLIP = 4; // A drag shorter than this on the screen is a click that slipped.
-
-/** Drags a handle, or draws a box. Returns what to call as the pointer moves, and when it is lifted or called off. */
-function editing(editor, down) {
-  const { boxes: before, selected, placeholder, viewport, question: { region } } = editor;
-  const start = viewport.pointAt(down);
-  const adds = down.shiftKey || before.includes(placeholder) || down.target.matches(".remove");
-  const [under] = before.filter((box) => holds(box, start, SLIP / viewport.scale)).sort((a, b) => area(a) - area(b));
-  const { grip, index: held } = adds ? {} : down.target.dataset.grip ? down.target.dataset : under ? { grip: "move", index: before.indexOf(under) } : {};
-  // A new box is one of no size, dragged by its corner. Only a lone guess gives way to it.
-  const replaced = adds ? placeholder : before.length === 1 && editor.guesses.find((box) => box === before[0]);
-  const boxes = grip ? before : [...before.filter((box) => box !== replaced), [...start, ...start]];
-  const index = grip ? Number(held) : boxes.length - 1;
-  const origin = grip ? start : clipped(start, region);
-  return {
-    move(event) {
-      const step = viewport.pointAt(event).map((value, axis) => value - origin[axis]);
-      if (!editor.dragging && Math.hypot(...step) * viewport.scale < SLIP) return;
-      const box = grip === "move" ? moved(boxes[index], step, region) : stretched(boxes[index], GRIPS[grip ?? "se"][2], step, region);
-      const least = Math.max(grip ? 0 : SLIP / viewport.scale, 1);
-      Object.assign(editor, { dragging: true, boxes: shortSide(box) < least ? before : boxes.with(index, box) });
-      editor.draw();
-    },
-    end(keep) {
-      const after = keep ? editor.boxes : before;
-      Object.assign(editor, { dragging: false, boxes: before });
-      if (keep && after === before && down.target.matches(".remove")) return editor.remove(selected);
-      editor.set(after, grip || after !== before ? index : selected);
-    },
-  };
-}
+import { editing } from "./gestures.js";
 
 /** One pointer pans. Two also zoom. `pointers` has the last event of each. */
 function panning(viewport, pointers) {

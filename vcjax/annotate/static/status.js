@@ -12,6 +12,16 @@ export function notify(message, tone = "") {
   Object.assign($("notice"), { textContent: message, className: tone });
 }
 
+/** Says whose marks a question shows, and whether to go on. */
+export function tell(question, advice) {
+  const { model, answers, labelled } = question?.source ?? {};
+  const lessons = `${count(answers, "answer")}${labelled ? ` and ${count(labelled, "labelled photo")}` : ""}`;
+  const guesser = model === "full" ? "The full model" : "The quick learner";
+  const guessed = answers || labelled ? `${guesser} guessed these, from ${lessons}.` : "Guesses come after the first answer.";
+  $("source").textContent = question?.guessed.length ? guessed : question && !question.answer ? "These are the data's labels." : "";
+  $("advice").textContent = advice;
+}
+
 export const warn = (error) => notify(error.lost ? "" : error.message, "warning");
 
 /** Runs a task, during which the page takes no input. */
@@ -30,7 +40,7 @@ if (inNotebook) {
 }
 connection.addEventListener("lost", () => ($("lost").hidden = false));
 connection.addEventListener("refused", () => {
-  $("lost").textContent = "vcjax ask has a new address. Open the one that it printed. Your answers and boxes are kept.";
+  $("lost").textContent = "vcjax ask has a new address. Open the one that it printed. Your answers and marks are kept.";
   $("lost").hidden = false;
 });
 connection.addEventListener("back", () => ($("lost").hidden = true));

@@ -1,6 +1,7 @@
 """Putting the review into a section, within a budget of bytes."""
 
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def add_review(
     detections: Sequence[Sequence[Detection]],
     threshold: float,
     patches: np.ndarray | None = None,
+    command: str = "",
 ) -> None:
     """Adds a summary of the errors, and every photo. Call it after `results.add_scores`.
 
@@ -44,6 +46,7 @@ def add_review(
         detections: Each one's, weak ones included.
         threshold: The score from which the model believes a detection.
         patches: Training patches of each concept, to show beside explanations.
+        command: What opens these photos on the question page.
     """
     if not examples:
         return
@@ -66,6 +69,7 @@ def add_review(
     section.html(
         _TEMPLATES.get_template("review.html").render(
             root=root,
+            command=command,
             contents=contents,
             photos=photos,
             threshold=round(100 * threshold),
@@ -79,6 +83,11 @@ def add_review(
         )
     )
     section.extras(_details(root, photos, side))
+
+
+def correcting(source: str, workdir: Path) -> str:
+    """The command for `add_review`."""
+    return shlex.join(["vcjax", "ask", source, "--workdir", str(workdir.absolute())])
 
 
 def _lowest_score(scores: list[float], threshold: float) -> float:
