@@ -1,5 +1,7 @@
 """Someone at the question page."""
 
+import time
+
 from selenium.webdriver import ActionChains, Keys
 
 from tests.browser import wait_until
@@ -90,6 +92,7 @@ class Person:
                 "dispatchTouchEvent", type="touchMove" if index else "touchStart", touchPoints=[self.point(*place)]
             )
             self.browser.execute_async_script("requestAnimationFrame(arguments[0])")  # Or moves would be joined.
+        time.sleep(0.1)  # A finger that is lifted on the move flings, and the next tap only stops that.
         self.send("dispatchTouchEvent", type="touchEnd", touchPoints=[])
 
     def draw_and_save(self, start, end):

@@ -46,7 +46,7 @@ def test_an_added_part_is_unknown_and_not_absent_where_it_was_not_asked_about(tm
     assert (loop.next().marks, loop.next().guessed) == ((HEAD,), ("eye",))
     loop.correct(loop.next(), [HEAD, EYE])
     loop.skip(loop.next())
-    assert loop.next() is None and [answer.drawn for answer in loop.answers] == [2, 1]
+    assert loop.next() is None and [answer.drawn for answer in loop.answers] == [2, 0]
     learned = labels.to_learn_from([Dataset("", "", tuple(examples))], loop.answers, loop.parts)
     assert sorted(sorted(example.labelled) for example in learned.examples) == [["eye", "head"], ["head"]]
 

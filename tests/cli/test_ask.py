@@ -266,7 +266,9 @@ def test_all_parts_are_asked_about_by_default_each_in_its_own_shape(ask, tmp_pat
     assert again.parts == {"headlight": "point", "ear": "mask"}
 
 
-def test_a_trained_model_guesses_first_goes_on_learning_and_is_replaced_by_one_of_labels_and_answers(small, tmp_path):
+def test_a_trained_model_guesses_first_goes_on_learning_and_is_replaced_by_one_of_labels_and_answers(
+    small, tmp_path, caplog
+):
     old, new = (vehicles.write(tmp_path / f"{seed}", 4, seed=seed).parent for seed in (0, 1))
     vcjax.train(old, workdir := tmp_path / "w", small | {"data.parts": "wheel,headlight"})
     trained = vcjax.load(workdir)
@@ -277,18 +279,20 @@ def test_a_trained_model_guesses_first_goes_on_learning_and_is_replaced_by_one_o
 
     guesser_of(interview).start()
     interview.accept(question)
-    deadline = time.monotonic() + 300  # It only keeps a broken learner from hanging the suite.
+    deadline = time.monotonic() + 120  # It only keeps a broken learner from hanging the suite.
     while interview.next().source != ("full", 1, 4) and time.monotonic() < deadline:
+        assert "could not learn" not in caplog.text
         time.sleep(0.2)
     assert interview.next().source == ("full", 1, 4)
     interview.save()
     (expert,) = vcjax.load(workdir).detector.experts
     assert expert.trained_on == trained.detector.trained_on | {question.photo.digest}
-
-    vcjax.evaluate(old, workdir)
-    assert f"vcjax ask {old} --workdir {workdir}" in (workdir / "report.html").read_text()
     vcjax.export(workdir, tmp_path / "model.vcjax")
     assert str(new).encode() not in (tmp_path / "model.vcjax").read_bytes()
+
+
+def test_the_report_says_how_to_correct_a_photo(vehicles_data, workdir):
+    assert f"vcjax ask {vehicles_data} --workdir {workdir}" in (workdir / "report.html").read_text()
 
 
 def test_labels_guide_the_first_guesses_and_can_be_corrected(vehicles_data, tiny_weights, tmp_path):

@@ -45,7 +45,7 @@ export function editing(editor, down) {
   function clicked() {
     if (down.target.matches(".remove")) return editor.remove(selected);
     if (open && corners.length > 6 && apart(start, corners) <= reach) return editor.close();
-    const chosen = grip ? before[index] : shape !== "point" && under(before);
+    const chosen = (shape === "point" ? held : under(before)) ?? before[index];
     if (chosen) return editor.select(before.indexOf(chosen));
     if (shape === "box") return editor.set(before);
     editor.made(shape === "point" ? [...others, pointMark(name, inside(start))] : [...others, outlineMark(name, corners, true)]);

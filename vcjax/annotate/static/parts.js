@@ -10,7 +10,7 @@ export class Parts {
   constructor({ onChoose, isLocked }) {
     Object.assign(this, { onChoose, isLocked });
     $("add-part").onclick = () => this.#add();
-    $("new-part").onkeydown = (event) => event.key === "Enter" && this.#add();
+    $("new-part").addEventListener("keydown", (event) => event.key === "Enter" && this.#add());
   }
 
   get current() {
