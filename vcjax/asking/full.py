@@ -73,7 +73,8 @@ class FullModel:
         start: tuple[Expert, Source] | None = None,
     ) -> None:
         self._config, self._extractor, self._labelled = config, extractor, labelled
-        self._expert, self._source = start or (None, Source("full", 0, 0))
+        self._expert = start[0] if start else None
+        self._source = start[1] if start else Source("full", 0, 0)
         self._founded_on = len(self._expert.trained_on) if self._expert else 0
         self._current: set[str] = set()
         self._revision: int | None = None

@@ -123,7 +123,8 @@ class Guesser:
 
     def guess(self, key: str, parts: Sequence[str], beliefs: Beliefs) -> tuple[list[Mark], Source]:
         cut, found = self._cut, self.full and self.full.found.get(key)
-        guesses, source = [], beliefs.source
+        guesses: list[Mark] = []
+        source = beliefs.source
         for part in parts:
             if cut and found and part in found.parts:
                 guesses, source = guesses + self._of_full(found, cut, part), found.source

@@ -174,7 +174,7 @@ def _outlines_iou(first: Mark, second: Mark) -> float:
     zoom = np.tile(_GRID / box_ops.sizes(hull), 2)
     placed = (stretched(mark, (mark.box - np.tile(hull[:2], 2)) * zoom) for mark in (first, second))
     packed = [[shapes.Outline([*map(list, pieces)], (_GRID, _GRID)).packed()] for pieces in placed]
-    return float(runs.iou(packed[0], packed[1], [0])[0, 0])  # type: ignore[index]
+    return float(runs.iou(packed[0], packed[1], [0])[0, 0])
 
 
 def _traced(pixels: np.ndarray) -> Polygons:

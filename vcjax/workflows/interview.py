@@ -133,7 +133,8 @@ class Interview(QuestionLoop):
 
     def export(self, path: PathLike) -> None:
         """Writes the pool's labels as COCO: the data's, all answers, and guesses marked `"predicted": true`."""
-        parts, guesses = [*dict.fromkeys([*self._store.parts(), *self.parts])], collections.defaultdict(list)
+        parts = [*dict.fromkeys([*self._store.parts(), *self.parts])]
+        guesses: dict[str, list[Mark]] = collections.defaultdict(list)
         for part in (part for part in parts if part not in self.parts):
             for key, own in storage.guesses(storage.current(self._workdir, self._store, part), part).items():
                 guesses[key] += own

@@ -44,7 +44,7 @@ export class Parts {
   /** With one part, a colour tells guesses from answers instead. */
   colour(name) {
     const index = this.all.findIndex((part) => part.name === name);
-    return this.all.length > 1 ? `hsl(${(45 + 137.5 * index) % 360} 100% ${index % 2 ? 72 : 58}%)` : "";
+    return this.all.length > 1 ? `hsl(${(45 + 137.5 * index) % 360} 100% ${index % 2 ? 78 : 66}%)` : "";
   }
 
   render(marks) {
