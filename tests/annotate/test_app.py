@@ -114,6 +114,18 @@ def test_a_token_lasts_for_one_user_and_port_and_only_that_user_can_read_its_sec
     assert token("me/page-secret") != token("me/page-secret")  # It has no folder that can be written.
 
 
+def test_the_gallery_lists_each_photo_under_one_heading_and_the_least_sure_first(client, loop):
+    def listed(showing):
+        return [own["name"] for own in client.get(f"/api/gallery?showing={showing}&limit=9").json["questions"]]
+
+    client.post("/api/answer", json=reply(client))
+    guesser_of(loop).stop()
+    rest = sorted({"0.png", "1.png", "2.png"} - {loop.answers[0].name})
+    guesser_of(loop).beliefs(loop.history()).quick.fits["head"].predictions.scores[int(rest[1][0])] = 0.6
+    assert (listed("answered"), listed("labelled")) == ([loop.answers[0].name], [])
+    assert (listed("predicted"), listed("doubtful")) == (rest, rest[::-1])
+
+
 def test_only_the_pools_photos_are_served(client):
     key = reply(client)["key"]
     assert Image.open(io.BytesIO(client.get(f"/photos/{key}/large").data)).size == (200, 100)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from vcjax.asking.answers import StaleQuestionError
-from vcjax.asking.loop import Question, QuestionLoop
+from vcjax.asking.loop import Question, QuestionLoop, guesser_of
 from vcjax.asking.marks import Mark
+from vcjax.asking.pool import Subject
 from vcjax.errors import InputError
 
 _EXAMPLES = 3
@@ -39,14 +40,19 @@ def state(loop: QuestionLoop, pool_size: int, key: str | None) -> dict[str, Any]
 
 def gallery(loop: QuestionLoop, showing: str, name: str, limit: int) -> dict[str, Any]:
     """A `name` is sought among all photos."""
-    questions = [
-        question
-        for question in loop.questions()
-        if (name.casefold() in question.photo.name.casefold() if name else _is_listed(question, showing))
-    ]
+    guesser, history = guesser_of(loop), loop.history()
+
+    def is_listed(subject: Subject) -> bool:
+        if name:
+            return name.casefold() in subject.photo.name.casefold()
+        if subject.key in history.settled:
+            return showing == "answered"
+        return showing in (("predicted", "doubtful") if guesser.unknown(subject.key, history) else ("labelled",))
+
+    keys = [subject.key for subject in guesser.pool if is_listed(subject)]
     if showing == "doubtful":
-        questions.sort(key=lambda question: min(question.scores, default=0))
-    return {"questions": [_describe(question) for question in questions[:limit]], "total": len(questions)}
+        keys.sort(key=lambda key: guesser.certainty(key, history.parts))
+    return {"questions": [_describe(question) for question in loop.questions(keys[:limit])], "total": len(keys)}
 
 
 def answer(loop: QuestionLoop, reply: Any) -> None:
@@ -92,11 +98,6 @@ def _revision_of(loop: QuestionLoop, reply: Any) -> int:
     if _field(reply, "part", str) != loop.part:
         raise StaleQuestionError("The questions are now about another part, so that was not recorded.")
     return _field(reply, "revision", int)
-
-
-def _is_listed(question: Question, showing: str) -> bool:
-    own = "answered" if question.answer else "predicted" if question.guessed else "labelled"
-    return own == ("predicted" if showing == "doubtful" else showing)
 
 
 def _describe(question: Question) -> dict[str, Any]:

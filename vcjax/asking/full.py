@@ -88,7 +88,8 @@ class FullModel:
             return
         threshold, parts = expert.calibration.threshold, {part.name for part in expert.parts}
         outcomes = photos.outcomes(Detector((expert,)), map(_example, subjects))
-        for subject, (_, found) in zip(subjects, track(outcomes, "Guessing", len(subjects)), strict=True):
+        outcomes = track(outcomes, "Guessing", len(subjects)) if len(subjects) > 1 else outcomes
+        for subject, (_, found) in zip(subjects, outcomes, strict=True):
             self._current.add(subject.key)
             if not isinstance(found, InputError):
                 likely = map(marks.of_detection, (own for own in found if own.score >= min(CUTS) * threshold))

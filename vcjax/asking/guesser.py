@@ -132,6 +132,12 @@ class Guesser:
                 guesses += beliefs.quick.marks(part, self.indices[key])
         return guesses, source
 
+    def certainty(self, key: str, parts: Sequence[str]) -> float:
+        """The score of a subject's weakest guess, or 0 if it has none."""
+        if (cut := self._cut) and self.full and (found := self.full.found.get(key)):
+            return min((mark.score for part in parts for mark in found.above(cut, part)), default=0)
+        return min((own for part in parts for own in self._beliefs.quick.scores(part, self.indices[key])), default=0)
+
     def note(self, key: str, parts: Sequence[str]) -> None:
         """Remembers what the quick learner makes of a subject that is about to be answered."""
         if parts:

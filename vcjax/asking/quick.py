@@ -10,7 +10,7 @@ import numpy as np
 
 from vcjax.asking import marks
 from vcjax.asking.answers import Answer
-from vcjax.asking.learner import Learner, Lesson, Lessons, Predictions
+from vcjax.asking.learner import THRESHOLD, Learner, Lesson, Lessons, Predictions
 from vcjax.asking.marks import Mark, Shape
 from vcjax.asking.pool import Subject
 from vcjax.data import shapes
@@ -79,6 +79,11 @@ class QuickGuesses:
             return []
         found = zip(predictions.believed(index).tolist(), predictions.scores[index].tolist(), strict=False)
         return [self._mark(part, box, score) for box, score in found]
+
+    def scores(self, part: str, index: int) -> list[float]:
+        """Those of `marks`, which would take far longer to make."""
+        predictions = self.fits[part].predictions if part in self.fits else None
+        return [score for score in predictions.scores[index].tolist() if score >= THRESHOLD] if predictions else []
 
     def look(self, part: str, index: int) -> tuple[int | None, bool]:
         """The template of a guess, and whether it is mirrored."""

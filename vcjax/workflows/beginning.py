@@ -65,12 +65,18 @@ def training_data(workdir: Workdir) -> list[data.Dataset]:
         return []
     stored = storage.describe(folder)
     try:
-        if "source" not in stored:
+        if not stored.get("source"):
             raise InputError("it does not say where they are")
         return [data.load(stored["source"], **resolve({"data": stored["config"]["data"]}).data.for_loading())]
     except InputError as error:
         log.warning("The trained model's labels cannot join the answers, unless they are in DATA: %s", error)
         return []
+
+
+def builds_on(workdir: Workdir, dataset: data.Dataset) -> bool:
+    """Whether `dataset` has all the photos of the workdir's trained model."""
+    digests, folder = {example.photo.digest for example in dataset.examples}, _intact(workdir, "model")
+    return folder is not None and digests.issuperset(storage.describe(folder)["trained_on"])
 
 
 def _model_folder(workdir: Workdir) -> Path | None:

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -78,6 +77,7 @@ class Interview(QuestionLoop):
         }
         self._extractor = catalog.load_extractor(self._quick)
         learner, full = catalog.make_learner(self._quick, self._extractor, pool), None
+        self._trained_on = [] if config.method in ASKED else beginning.training_data(workdir)
         if config.method not in ASKED:
             start = beginning.model(workdir, config, history)
             full = FullModel(config, learning.load_extractor(config), self._labelled, start)
@@ -174,10 +174,6 @@ class Interview(QuestionLoop):
         examples = tuple(own if own.parts else labels.without_labels(own) for own in dataset.examples)
         return dataclasses.replace(dataset, examples=examples)
 
-    @functools.cached_property
-    def _trained_on(self) -> list[data.Dataset]:
-        return beginning.training_data(self._workdir)
-
     def _taught(self) -> list[str]:
         """The answered parts that are the default method's."""
         return [part for part in self._store.parts() if self._store.origin(part)[1].get("method") not in ASKED]
@@ -262,7 +258,8 @@ class Interview(QuestionLoop):
         training = Training(config, Views.of(plan, learning.load_extractor(config), config.detection_method))
         advice = storage.advice(home, store, inputs)
         training, dictionary = learning.prepare(home, "asked-", training, pool + read_unlabelled(config.data), advice)
-        notes = {"answers": inputs} | ({"builds_on": home.fingerprint("model")} if self._trained_on else {})
+        is_superset = self._trained_on or beginning.builds_on(home, dataset)
+        notes = {"answers": inputs} | ({"builds_on": home.fingerprint("model")} if is_superset else {})
 
         def build(driver: Driver) -> Callable[[Path], None]:
             learned = training.learn(learning.concepts(dictionary), driver)

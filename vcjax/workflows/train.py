@@ -84,7 +84,8 @@ def train(data: PathLike, workdir: PathLike, config: Overrides = None, *, contin
                     [revert.comparison(old, *tried, settings)] if plan.held_out or not training.start else []
                 )
                 remarks.append("`vcjax revert` goes back to the previous model.")
-            return learning.model_writer(training, concepts, learned, remarks, source=naming.anchored(dataset.source))
+            source = "" if dataset is data else naming.anchored(dataset.source)  # `ask` reads it again.
+            return learning.model_writer(training, concepts, learned, remarks, source=source)
 
         model = home.stage("model", fingerprint, build, outdates=["evaluation"], keep_as=PREVIOUS)
         home.store_config(settings.to_dict(), detector="train")
