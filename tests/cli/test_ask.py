@@ -239,7 +239,7 @@ def test_asking_leaves_one_ordinary_model_of_all_its_parts(vehicles_data, small,
     assert model.detector.trained_on == {answer.digest for answer in vcjax.ask(vehicles_data, tmp_path).answers}
     found = model.explain(data.load(vehicles_data).examples[0].photo.path)
     assert found and all(detection.explanation and detection.visibility for detection in found)
-    assert vcjax.evaluate(vehicles_data, tmp_path).average_precision["wheel"] > 80
+    assert hit_rate(vcjax.detect(vehicles_data, tmp_path), vehicles_data, "wheel") > 0.8
 
     def stop(*arguments):
         raise KeyboardInterrupt
