@@ -291,8 +291,8 @@ def test_a_trained_model_guesses_first_goes_on_learning_and_is_replaced_by_one_o
     assert str(new).encode() not in (tmp_path / "model.vcjax").read_bytes()
 
 
-def test_the_report_says_how_to_correct_a_photo(vehicles_data, workdir):
-    assert f"vcjax ask {vehicles_data} --workdir {workdir}" in (workdir / "report.html").read_text()
+def test_the_report_says_how_to_correct_a_photo(vehicles_data, trained):
+    assert f"vcjax ask {vehicles_data} --workdir {trained}" in (trained / "report.html").read_text()
 
 
 def test_labels_guide_the_first_guesses_and_can_be_corrected(vehicles_data, tiny_weights, tmp_path):
