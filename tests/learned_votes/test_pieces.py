@@ -89,7 +89,7 @@ def test_a_box_is_averaged_with_its_neighbours_but_not_with_another_part_or_the_
 
 def test_only_the_embedding_keeps_the_proportions_of_its_gradient():
     gradient = {name: {"kernel": np.diag(np.float32([0.4, 0.2, 0.1, 0.05]))} for name in ("embedding", "spreading")}
-    weights, optimizer = jax.tree.map(np.zeros_like, gradient), learned_votes.optimizer(CONFIG, 1.0)
+    weights, optimizer = jax.tree.map(np.zeros_like, gradient), learned_votes.optimizer(CONFIG.for_crops(), 1.0)
     step, _ = jax.jit(optimizer.update)(gradient, optimizer.init(weights), weights)
     plain, muon = (-np.diag(own["kernel"]) for own in step.values())
     np.testing.assert_allclose(plain / plain[0], [1, 0.5, 0.25, 0.125], rtol=1e-5)

@@ -73,9 +73,9 @@ class Config:
     in_folds: float = 0.6  # The share of the steps in which each head leaves a fold out. The rest learn from all.
     continued: float = 0.25  # The share that it takes to go on from an earlier model.
     warm_up: float = 0.05
-    plain_embedding: bool = True  # Whether the first layer follows its plain gradient. See `optimizer`.
+    plain_embedding: bool = False  # Whether the first layer follows its plain gradient. See `optimizer`.
     weight_decay: float = 0.4
-    feature_noise: float = 0.4  # How much of other cells is added to each, at most, as an occluder taints them.
+    feature_noise: float = 0.2  # How much of other cells is added to each, at most, as an occluder taints them.
     blanked: float = 0.3  # The share of windows in which blobs of cells are switched off as well.
     gated: float = 0.5  # The share of windows that pass a real gate. The others lose just their covered cells.
     loose: float = 0.15  # The share of windows that slip off their view, so that no edge gives an object away.
@@ -95,10 +95,13 @@ class Config:
     one_part_margin: float = 0.25  # One part's own likeness counts less, as some part often matches by chance.
     contrast: float = 1.5  # In `softness`: how far an occluder lies, at least, under the best cells of its view.
 
+    def for_crops(self) -> Self:
+        """For objects that fill their views. A few are soon learned by heart, and their boxes need not be fine."""
+        return dataclasses.replace(self, plain_embedding=True, feature_noise=2 * self.feature_noise)
+
     def for_loose_parts(self) -> Self:
         """For labels that show no object of several parts. The rest then says little of a hidden one."""
-        less = {"covered": self.covered / 3, "blanked": self.blanked / 2, "feature_noise": self.feature_noise / 2}
-        return dataclasses.replace(self, plain_embedding=False, **less)  # type: ignore[arg-type]
+        return dataclasses.replace(self, covered=self.covered / 3, blanked=self.blanked / 2)
 
     def __post_init__(self) -> None:
         limits = {"steps": (0, 10**7), "learning_rate": (1e-6, 1), "subdivisions": (1, 3), "window": (4, 128)}

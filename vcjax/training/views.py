@@ -45,6 +45,7 @@ class Views:
         objects = any(label.instance is not None for label in every) or layout.have_one_object(plan.training)
         method = dataclasses.replace(method, parts=len(plan.parts), masks=any(label.mask for label in every))
         method = dataclasses.replace(method, objects=objects, octaves=plan.octaves, detail=detail)
+        method = method.for_crops() if plan.framing.crops else method
         method = method if plan.framing.object_size else method.for_loose_parts()
         return VariedViews(plan, Extractor(extractor.backbone, (extractor.layer, detail)), method)
 
