@@ -14,6 +14,7 @@ from vcjax.data import Example, Label, shapes
 from vcjax.detection import evaluation
 from vcjax.detection.detections import Detection, xywh
 from vcjax.detection.parts import Part
+from vcjax.training import layout
 from vcjax.writers import grouping
 
 _SIGMA = 0.1  # COCO has constants for the points of people alone. This is what DeepLabCut takes for animals'.
@@ -54,12 +55,12 @@ def _shape(example: Example, label: Label) -> Record:
 
 
 def _true_poses(example: Example, names: Sequence[str]) -> Iterator[Record]:
-    """An object's area is that of its box, or else of the box round its points."""
+    """An object's area is that of its box, or else of the box round the photo's labels."""
     owned: dict[int | None, dict[str, tuple[float, float]]] = collections.defaultdict(dict)
     for label in (label for label in example.parts if label.name in names and not label.ignore):
         owned[label.instance][label.name] = shapes.centre(label.box)
     for owner, points in owned.items():
-        box = shapes.box_around(np.ravel([*points.values()]).tolist()) if owner is None else example.objects[owner].box
+        box = (*layout.hull(example).tolist(),) if owner is None else example.objects[owner].box
         keypoints = [value for name in names for value in ((*points[name], 2) if name in points else (0, 0, 0))]
         yield {"category_id": 0, "bbox": [*xywh(box)], "keypoints": keypoints, "num_keypoints": len(points)}
 
