@@ -28,12 +28,11 @@ def model(shared, tmp_path_factory):
 
 
 # Each floor is 10 under what this measured.
-@pytest.mark.parametrize(("split", "floor"), [("val", 0), ("val-l5", 0)])
+@pytest.mark.parametrize(("split", "floor"), [("val", 47.5), ("val-l5", 28.3)])
 def test_parts_are_found_clear_and_covered(model, shared, split, floor):
     examples = cars(shared, split, 10).examples
     found = [*model.detect_all([example.photo.path for example in examples], min_score=0)]
     scores = evaluation.summarise(examples, found, evaluation.rank(examples, found, PARTS), model.threshold)
-    print(split, evaluation.means(scores))
     assert scores.mean_mask_iou > floor
 
 
@@ -50,7 +49,7 @@ def test_a_part_under_a_real_texture_is_never_called_visible(model, shared):
     clear, covered = [], []
     for example in cars(shared, "val", 4).examples:
         pixels = example.photo.read().copy()
-        best = model.detect(pixels)[0]
+        best = model.detect(pixels, min_score=0)[0]
         x0, y0, x1, y1 = map(round, best.box)
         pixels[y0:y1, x0:x1] = np.tile(load_sample_images().images[1][100:300, 200:400], (5, 5, 1))[
             : y1 - y0, : x1 - x0

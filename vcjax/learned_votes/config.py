@@ -86,6 +86,7 @@ class Config:
     # Detection.
     agreement: float = 0.3  # Neighbouring votes are averaged if their centres are within this share of their size.
     agreement_reach: int = 2  # In positions.
+    least_object: float = 0.45  # Over the usual size. A part that is unsure which way its object lies votes for less.
     mask_bias: float = 0.5  # On a mask's logits. A hidden part's are too timid.
     trust_masks: bool = True  # Whether a mask sets its box, and lowers its score as far as it leaves that empty.
     best_size: float = 4.0  # An octave sees best the parts that are this many of its own cells across,

@@ -79,11 +79,13 @@ class LearnedVotes(Config, Method):
         hidden, valid = learned_votes.occlusion(gate, familiar), finer(features.valid, self.subdivisions)
         votes = self._vote(params, features, 1 - self.gate * hidden)
         masks = None if votes.mask_logits is None else votes.mask_logits + self.mask_bias
+        least = self.least_object * params["statistics"]["sizes"][-1]
+        objects = box_ops.around(box_ops.centers(votes.objects), jnp.maximum(box_ops.sizes(votes.objects), least))
         return PartMaps(
             scores=jnp.where(valid[..., None], votes.logits, -jnp.inf),
             boxes=votes.boxes * stride,
             lattice=dataclasses.replace(features.lattice, stride=stride / self.subdivisions),
-            objects=votes.objects * stride if self.objects else None,
+            objects=objects * stride if self.objects else None,
             masks=None if masks is None else jnp.where(valid[..., None], masks, -jnp.inf),
             doubt=glance.doubt(self, glance.Looks(**params["looks"]), features.values, features.valid),
             unfamiliar=safeguards.unfamiliar(self, gate, familiar),
@@ -93,12 +95,15 @@ class LearnedVotes(Config, Method):
     def find(self, params: Params, dictionary: Dictionary, features: FeatureMap, peaks: Peaks) -> Instances:
         maps = self.predict(params, dictionary, features)
         found, agreed = decode(maps, features, peaks), jax.vmap(functools.partial(merging.agreed, self))
-        found = dataclasses.replace(found, boxes=agreed(maps.scores, maps.boxes, found.positions, found.parts))
+        found = dataclasses.replace(
+            found, boxes=agreed(maps.scores, maps.boxes, jnp.asarray(found.positions), found.parts)
+        )
         if found.masks is None or not self.trust_masks:
             return found
         # All of a mask's positions speak for it, and so know its extent better than its centre does.
-        outlined, each = jnp.asarray(peaks.forms == "mask")[found.parts], lambda function: jax.vmap(jax.vmap(function))
-        tight, fill = each(outlines.bounds)(found.masks, found.mask_boxes), each(outlines.fill)(found.masks)
+        outlined = jnp.asarray(peaks.forms == "mask")[found.parts]
+        tight = jax.vmap(jax.vmap(outlines.bounds))(found.masks, jnp.asarray(found.mask_boxes))
+        fill = jax.vmap(jax.vmap(outlines.fill))(found.masks)
         boxes = jnp.where((outlined & (box_ops.area(tight) > 0))[..., None], tight, found.boxes)
         return dataclasses.replace(found, boxes=boxes, scores=found.scores + outlined * jnp.log(0.01 + 0.99 * fill))
 
