@@ -80,6 +80,13 @@ def test_two_animals_that_overlap_each_get_one_of_every_point():
     assert ids(*mice[:4]) == [1, 1, 1, 1], "one stray point is no second animal"
 
 
+def test_a_tail_joins_the_nearest_head_that_lacks_one():
+    heads = [(name, 0.9, moved(shift)) for shift in (0, 4) for name in ("nose", "ear")]
+    numbers, found = gather(*heads, ("tail", 0.8, moved(5.5)))
+    assert numbers.tolist() == [1, 1, 2, 2, 2]
+    np.testing.assert_allclose(found[2:], [[900, 100, 1400, 200]] * 3, atol=0.1)
+
+
 def test_a_detection_without_a_vote_has_no_object():
     assert ids(("door", 0.9, 0 * BOX), ("door", 0.5, BOX)) == [0, 1]
 

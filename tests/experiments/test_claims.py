@@ -11,14 +11,12 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from vcjax.backbones import hub
-from vcjax.features import batching
 
 
 @pytest.fixture
 def results(request, command, tmp_path, tiny_weights, monkeypatch):
     """The tables of the config that the test is named after. It runs from an empty folder, as an installed one does."""
     monkeypatch.setattr(hub, "fetch", lambda repository, filename, revision: tiny_weights / filename)
-    monkeypatch.setattr(batching, "_padded", lambda pixels: 224 if pixels <= 224 else -(-pixels // 512) * 512)
     monkeypatch.chdir(tmp_path)
     name = request.node.name.removeprefix("test_")
     status, output, messages = command("run", f"--config=experiments/{name}.py:quick", "--workdir", "w")
@@ -55,8 +53,8 @@ def test_comparison(results):
 
     (model,) = Path("w/runs").glob("learned_votes-*/model-*")
     curves = scalars(next(model.glob("*tfevents*")))
-    assert curves["loss"][20] < curves["loss"][1] and (model / "curves.png").exists()
-    assert curves["fold_1/validation_mAP"][5] < curves["fold_1/validation_mAP"][20]
+    losses, scores = ([*curves[f"fold_1/{name}"].values()] for name in ("loss", "validation_mAP"))
+    assert losses[-1] < losses[0] and scores[0] < scores[-1] and curves["loss"] and (model / "curves.png").exists()
 
 
 def test_explanations(results):

@@ -18,6 +18,7 @@ _PULL = 0.7  # The scores of an object's parts that a further one must be linked
 _ROUNDS = 5  # Of links, along which an object grows.
 _OUTERMOST, _NEAREST = 2.0, 8.0  # A vote counts more for an edge if its part lies towards that, and takes it for near.
 _ON_AN_OBJECT = 0.6  # How far from its centre a stray part may lie, over its size.
+_NEAR, _LACKED = 5.0, 0.5  # The same for a keypoint that it lacks, and the score under which it does.
 _STRAY = 0.6  # With at most so much of an object's squared scores, parts that lie on it are its own.
 
 
@@ -59,12 +60,18 @@ def group(found: Instances, parts: tuple[Part, ...]) -> tuple[Int[Array, " slots
         members = jax.lax.fori_loop(0, _ROUNDS, grow, is_seed)
         # It takes several parts to found an object on top of another. A stray one joins that which it lies on.
         seed = is_seed.argmax()
-        under = jnp.all(abs(centers[seed, :2] - box_ops.centers(boxes)) < _ON_AN_OBJECT * box_ops.sizes(boxes), axis=1)
-        hosts = scores * under * related[found.parts[seed], found.parts]
-        host = hosts.argmax()
-        joins = hosts.any() & (jnp.sum(scores**2 * members) <= _STRAY * jnp.sum(scores**2 * (ids == ids[host])))
-        number, box = jnp.where(joins, ids[host], ids.max() + 1), jnp.where(joins, boxes[host], box_of(members))
-        return jnp.where(members, number, ids), jnp.where(members[:, None], box, boxes)
+        apart = jnp.max(abs(centers[seed, :2] - box_ops.centers(boxes)) / box_ops.sizes(boxes).clip(1e-3), axis=1)
+        others, same = (ids > 0) & related[found.parts[seed], found.parts], ids[:, None] == ids
+        stray = (apart < _ON_AN_OBJECT) & (jnp.sum(scores**2 * members) <= _STRAY * jnp.sum(same * scores**2, 1))
+        # Keypoints that a near object lacks are its own too, as a tail's is a head's.
+        lacked = jnp.sum(same * scores * jnp.max(alike * scores * members, 1), 1) < _LACKED
+        completes = single[seed] & single & (jnp.minimum(scores, scores[seed]) > _LACKED) & lacked & (apart < _NEAR)
+        hosts = others * (stray | completes) * scores / (1 + apart)
+        host, box = hosts.argmax(), box_of(members)
+        both = jnp.concatenate([jnp.minimum(box, boxes[host])[:2], jnp.maximum(box, boxes[host])[2:]])
+        box = jnp.where(hosts.any(), jnp.where(completes[host], both, boxes[host]), box)
+        ids = jnp.where(members, number := jnp.where(hosts.any(), ids[host], ids.max() + 1), ids)
+        return ids, jnp.where((ids == number)[:, None], box, boxes)
 
     start = jnp.zeros(len(scores), jnp.int32), jnp.zeros_like(votes)
     ids, boxes = jax.lax.while_loop(lambda state: jnp.any(voting & (state[0] == 0)), found_object, start)
