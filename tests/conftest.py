@@ -9,6 +9,7 @@ import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from vcjax import cli
 from vcjax.data import vehicles
+from vcjax.detection import describing, scale
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SHARED = CHECKOUT.parent / "shared"
@@ -83,3 +84,15 @@ def command(capsys):
         return cli.main([*map(str, arguments)]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def frugal(monkeypatch):
+    """A model of random features sees parts everywhere, at any size. Each would be explained, or compiled for."""
+    explain = describing._explain
+
+    def only_the_first(detector, looks, found, sources, shown):
+        return explain(detector, looks, found, sources, shown & (shown.cumsum() <= 8))
+
+    monkeypatch.setattr(describing, "_explain", only_the_first)
+    monkeypatch.setattr(scale, "_ANYTHING", float("inf"))

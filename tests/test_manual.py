@@ -23,7 +23,6 @@ from vcjax.backbones import hub
 from vcjax.cli import flags
 from vcjax.config.resolving import resolve
 from vcjax.data import benchmarks
-from vcjax.detection import scale
 from vcjax.methods import head_fitting
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -45,11 +44,10 @@ def commands(text):
 
 
 @pytest.fixture
-def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch):
+def newcomer(tmp_path, tiny_weights, vehicles_data, monkeypatch, frugal):
     """A working folder with the names that the manual uses."""
     monkeypatch.setattr(hub, "fetch", lambda repository, filename, revision: tiny_weights / filename)
     monkeypatch.setattr(head_fitting, "schedule", lambda config, views, folds, start: (folds or 1, 80 // (folds or 1)))
-    monkeypatch.setattr(scale, "_MOST_OBJECTS", 0)  # Random features suggest any size, and each would compile.
     monkeypatch.setattr(benchmarks, "locate", lambda name, split="": vehicles_data)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(vehicles_data, "labelled")

@@ -14,7 +14,7 @@ from vcjax.backbones import hub
 
 
 @pytest.fixture
-def results(request, command, tmp_path, tiny_weights, monkeypatch):
+def results(request, command, tmp_path, tiny_weights, monkeypatch, frugal):
     """The tables of the config that the test is named after. It runs from an empty folder, as an installed one does."""
     monkeypatch.setattr(hub, "fetch", lambda repository, filename, revision: tiny_weights / filename)
     monkeypatch.chdir(tmp_path)
