@@ -86,7 +86,6 @@ _IDENTITIES: dict[str, Rule] = dict.fromkeys(
 )
 
 RULES: dict[str, Rule] = {
-    **_IDENTITIES,
     "broadcast_in_dim": _broadcast,
     "iota": _iota,
     "reshape": _reshape,
@@ -101,3 +100,4 @@ RULES: dict[str, Rule] = {
     "unstack": stated_as(_unstack),
     "tile": lambda graph, equation, operand: graph.node("Tile", operand, equation.params["reps"]),
 }
+RULES |= _IDENTITIES
