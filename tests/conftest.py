@@ -9,7 +9,7 @@ import vcjax
 from tests.backbones.tiny import write_tiny_dinov2
 from vcjax import cli
 from vcjax.data import vehicles
-from vcjax.detection import describing, scale
+from vcjax.detection import describing, explanations, scale
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SHARED = CHECKOUT.parent / "shared"
@@ -92,7 +92,8 @@ def frugal(monkeypatch):
     explain = describing._explain
 
     def only_the_first(detector, looks, found, sources, shown):
-        return explain(detector, looks, found, sources, shown & (shown.cumsum() <= 8))
+        return explain(detector, looks, found, sources, shown & (shown.cumsum() == 1))
 
     monkeypatch.setattr(describing, "_explain", only_the_first)
+    monkeypatch.setattr(explanations, "_AT_ONCE", 1)
     monkeypatch.setattr(scale, "_ANYTHING", float("inf"))
