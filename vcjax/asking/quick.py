@@ -72,7 +72,8 @@ class QuickGuesses:
     def gains(self) -> np.ndarray:
         """How much an answer about each subject should teach. Every part has an equal say."""
         each = np.array([fit.gains for fit in self.fits.values()], float)
-        return (each / each.std(1, keepdims=True).clip(1e-12)).sum(0)
+        spread = np.ma.masked_invalid(each).std(1, keepdims=True).filled(1)  # The graph's are -inf once asked.
+        return (each / spread.clip(1e-12)).sum(0)
 
     def marks(self, part: str, index: int) -> list[Mark]:
         if part not in self.fits or not (predictions := self.fits[part].predictions):
