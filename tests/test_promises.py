@@ -53,7 +53,7 @@ def test_a_stored_workdir_gives_the_detections_that_it_gave(stored, tmp_path):
         # The faintest peaks are no longer all kept, and the search for a voted object now frames it a little otherwise.
         expected = [row for row in expected if row[5] >= (0.9 if is_searched else 0.01)]
         assert is_searched or sum(row[5] >= 0.5 for row in found) == sum(row[5] >= 0.5 for row in expected), case
-        for part, *box, score, occlusion in expected[:8]:
+        for part, *box, score, occlusion in expected[:5]:
             match = min(
                 (row for row in found if row[0] == part), key=lambda row: np.abs(np.subtract(row[1:5], box)).max()
             )

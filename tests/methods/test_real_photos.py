@@ -10,6 +10,7 @@ from sklearn.datasets import load_sample_images
 import vcjax
 from vcjax import data
 from vcjax.detection import evaluation
+from vcjax.features import batching
 
 PARTS = "wheel", "hood", "front_door", "front_glass"
 SHORT = {"train.views": 6, "train.holdout": 0, "concepts.count": 128, "learned_votes.steps": 300}
@@ -46,14 +47,22 @@ def test_the_detector_under_jit_agrees_with_detect(model, shared):
 
 
 def test_a_part_under_a_real_texture_is_never_called_visible(model, shared):
-    clear, covered = [], []
+    (expert,) = model.detector.experts
+
+    def visibility(pixels, box):
+        view = expert.framing.view(data.Photo.from_array(pixels))
+        (bucket,) = batching.buckets([view], expert.backbone)
+        features = expert.observe(*bucket.render([view], expert.backbone.zoom), bucket.cells)
+        hidden = np.kron(occlusion(expert.method, expert.params, expert.dictionary, features)[0], np.ones((16, 16)))
+        x0, y0, x1, y1 = view.from_photo(np.array(box)).astype(int)
+        return vcjax.Detection("part", box, 1.0, hidden[y0:y1, x0:x1].mean()).visibility
+
+    occlusion, clear, covered = jax.jit(type(expert.method).occlusion, static_argnums=0), [], []
+    texture = np.tile(load_sample_images().images[1][100:300, 200:400], (5, 5, 1))
     for example in cars(shared, "val", 4).examples:
-        pixels = example.photo.read().copy()
-        best = model.detect(pixels, min_score=0)[0]
-        x0, y0, x1, y1 = map(round, best.box)
-        pixels[y0:y1, x0:x1] = np.tile(load_sample_images().images[1][100:300, 200:400], (5, 5, 1))[
-            : y1 - y0, : x1 - x0
-        ]
-        again = [d for d in model.detect(pixels, min_score=0) if np.allclose(d.box, best.box, atol=(x1 - x0) / 3)]
-        clear, covered = [*clear, best.visibility], covered + [d.visibility for d in again if d.part == best.part]
-    assert clear.count("visible") >= 3 and covered and "visible" not in covered, (clear, covered)
+        pixels, box = example.photo.read().copy(), max(example.parts, key=lambda a: a.box[3] - a.box[1]).box
+        clear.append(visibility(pixels, box))
+        x0, y0, x1, y1 = map(int, box)
+        pixels[y0:y1, x0:x1] = texture[: y1 - y0, : x1 - x0]
+        covered.append(visibility(pixels, box))
+    assert clear.count("visible") >= 3 and "visible" not in covered, (clear, covered)

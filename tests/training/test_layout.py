@@ -41,7 +41,7 @@ def test_only_a_part_of_many_sizes_adds_octaves():
         parts = tuple(Label("a", (0, 0, side, side)) for side in sides)
         return layout.of_scenes([dataclasses.replace(scene(800, 600), parts=parts)])[1]
 
-    assert [octaves(20, 20, 22), octaves(20, 20, 20, 300, 300), octaves(20, 20, 20, 590, 590)] == [1, 2, 3]
+    assert [octaves(20, 20, 22), octaves(20, 20, 20, 200, 200), octaves(20, 20, 20, 590, 590)] == [1, 2, 3]
 
 
 @pytest.mark.parametrize(("box", "inside"), [((0, 0, 50, 50), True), ((-20, 0, 30, 50), False)])
