@@ -59,7 +59,7 @@ def test_a_part_under_a_real_texture_is_never_called_visible(model, shared):
 
     occlusion, clear, covered = jax.jit(type(expert.method).occlusion, static_argnums=0), [], []
     texture = np.tile(load_sample_images().images[1][100:300, 200:400], (5, 5, 1))
-    for example in cars(shared, "val", 4).examples:
+    for example in [own for own in cars(shared, "val", 10).examples if own.parts][:4]:
         pixels, box = example.photo.read().copy(), max(example.parts, key=lambda a: a.box[3] - a.box[1]).box
         clear.append(visibility(pixels, box))
         x0, y0, x1, y1 = map(int, box)
