@@ -44,7 +44,7 @@ bench: $(VENV)/.bench
 	$(VENV)/bin/python experiments/benchmarks/clustering.py $${VGG16:+--vgg16-weights "$$VGG16"} \
 		--photos bench:car-bench/train
 	$(VENV)/bin/python experiments/benchmarks/detection.py
-	$(VENV)/bin/python experiments/benchmarks/release.py --demo
+	$(VENV)/bin/python experiments/benchmarks/release.py
 
 # About two CPU hours for each seed. It resumes. FLAGS may name rows, or --seeds 0 1 2.
 results: $(VENV)/.runtime
