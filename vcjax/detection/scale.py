@@ -27,12 +27,14 @@ _MOST_OBJECTS, _MOST_LOOKS = 8, 3
 _ANYTHING, _AN_OBJECT, _A_FURTHER_OBJECT = 0.45, 0.7, 1.0
 _EDGE = 0.6  # Where a region ends, on the way from the view's median to the region's peak.
 # In octaves.
-_SLACK = 0.15  # How far beyond the sizes that it learned a head still does.
+_SLACK = -0.19, 0.6  # How far beyond the labelled sizes an object may seem. Its size seems more usual than it is.
+_SLACK_IF_HIDDEN = 0.3  # A piece of it says less.
 _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its features say, which errs towards the usual.
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
 _SETTLED = 0.8  # The IoU of a crop from one look to the next.
-_BETTER = 1.5  # Than the glance, for a look to replace it. A piece of a hidden object looks a little better enlarged.
+# A look's support over the glance's, for it to replace that: with its parts in plain view, and with half of them hidden.
+_BETTER = 0.8, 1.7
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
 _TOUCHED, _COVERED = 0.2, 0.6
 _LONGEST = 3.0  # A crop's aspect.
@@ -88,7 +90,9 @@ def looks(detector: Detector, index: int, example: Example) -> Generator[list[Vi
             look = yield from _look_at(detector, photo, framing, candidate)
             if look and look.object and not _is_covered(np.array(look.object.box), closer):
                 rivals = max(_support(own.found[_is_on(own.found, look.object)]) for own in first)
-                closer += [look] * (bool(sides) or _support(look.found) >= _BETTER * rivals)
+                # A piece of a hidden object looks a little better enlarged.
+                needed = rivals * np.interp(_hidden(look.found), (0, 0.5), _BETTER)
+                closer += [look] * (bool(sides or _support(look.found) >= needed))
     if not framing.object_size:
         closer, objects = [look._replace(object=None) for look in closer], [look.object for look in closer]
     else:
@@ -132,9 +136,8 @@ def _candidates(
             (own for look in first for own, _ in _objects(detector, look, framing)), key=lambda c: -c.support
         )
         return voted[:1] + [own for own in voted[1:] if own.support >= _WEAKEST_FURTHER_OBJECT] + [*regions[:1]]
-    assert first[0].glance is not None
-    (least, most), scale = first[0].glance.size_range, np.sqrt(np.prod(first[0].view.scale))
-    usual = [own for own in regions if least - _SLACK <= np.log2(scale / own.scale) <= most + 3 * _SLACK]
+    (least, most), scale = _usual_sizes(first[0]), np.sqrt(np.prod(first[0].view.scale))
+    usual = [own for own in regions if least <= np.log2(scale / own.scale) <= most]
     return [
         own
         for own in regions
@@ -168,10 +171,16 @@ def _regions(look: Look, framing: Framing) -> list[_Candidate]:
             float(np.average(sizes[region], weights=likeness[region].clip(1e-3))),
         )
         box = np.r_[cells.min(0), cells.max(0) + 1] * stride
-        if framing.object_size and size < look.glance.size_range[0] - _SLACK:
+        if framing.object_size and size < _usual_sizes(look)[0]:
             size = np.clip(np.log2(framing.size_of(box) / framing.object_size), size + _TRUST[0], size + _TRUST[1])
         regions.append(_Candidate(view.to_photo(box), np.sqrt(np.prod(view.scale)) / 2**size, peak))
     return regions
+
+
+def _usual_sizes(look: Look) -> np.ndarray:
+    """The least and the greatest size, in octaves, at which a glance will do."""
+    assert look.glance is not None
+    return look.glance.size_range + np.add(_SLACK, (-_SLACK_IF_HIDDEN * _hidden(look.found), 0))
 
 
 def _objects(detector: Detector, look: Look, framing: Framing) -> list[tuple[_Candidate, Instances]]:
@@ -239,6 +248,11 @@ def _support(found: Instances) -> float:
     best = np.zeros(found.parts.max(initial=0) + 1)
     np.maximum.at(best, found.parts, probabilities(found.scores) * (1 - found.occlusion) ** 2)  # type: ignore[operator]
     return float(best.sum())
+
+
+def _hidden(found: Instances) -> float:
+    """The share of `_support` that is lost to occlusion."""
+    return 1 - _support(found) / (_support(dataclasses.replace(found, occlusion=np.zeros(len(found.scores)))) + 1e-9)
 
 
 def _is_covered(box: np.ndarray, looks: Sequence[Look], share: float = _COVERED) -> bool:

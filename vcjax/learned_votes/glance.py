@@ -28,7 +28,7 @@ class Looks:
         means: The mean unit feature on each part, and last on all.
         cells: How many cells a label of each part has, and last a view.
         size_weights: With `size_bias`, a linear map from the head's features to the size of their object.
-        size_range: The least and the greatest size that the head has learned.
+        size_range: The least and the greatest size of most labelled photos' objects.
     """
 
     means: Float[AnyArray, "parts+1 channels"]

@@ -17,9 +17,11 @@ def loss(config: Config, votes: Votes, targets: Targets) -> Float[Array, ""]:
     heatmap_loss = jnp.sum(optax.sigmoid_binary_cross_entropy(votes.logits, targets.heatmaps) * targets.heatmap_weights)
     box_loss = jnp.sum(abs(votes.box_codes - targets.box_codes) * targets.box_weights)
     places = jnp.tile(positions(votes.logits.shape[1:3], config.subdivisions), 2)
-    # A near edge is in sight, and tells one object from the next. A far one is a guess.
-    tolerance = abs(targets.objects) + config.edge_tolerance * jnp.tile(box_ops.sizes(targets.objects).clip(1), 2)
-    errors = abs(votes.objects - places - targets.objects) / tolerance
+    # A near edge is in sight, and tells one object from the next. A far one is a guess. The tolerance follows the vote
+    # and not the target, or a part that is unsure which way its object lies would take both edges for near.
+    edges = votes.objects - places
+    slack = config.edge_tolerance * jnp.tile(box_ops.sizes(targets.objects).clip(1), 2)
+    errors = abs(edges - targets.objects) / (jax.lax.stop_gradient(abs(edges)) + slack)
     object_loss = jnp.sum(errors * targets.object_weights[..., None])
 
     labels = jnp.maximum(jnp.sum(targets.heatmaps * targets.heatmap_weights), len(votes.logits))

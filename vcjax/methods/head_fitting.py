@@ -17,7 +17,7 @@ from vcjax.methods.scenes import Scene, Scenes
 
 _CELLS_TO_MEASURE = 12_000
 _CELLS_FOR_LOOKS = 50_000
-_USUAL = 0.08  # The share of views on either side of the range of sizes that a head has learned.
+_UNUSUAL = 0.08  # The share of photos on either side of the usual range of sizes.
 
 
 def fit(key: PRNGKeyArray, head: Head, training: Scenes, driver: Driver) -> tuple[Params, list[Params]]:
@@ -96,6 +96,12 @@ def _statistics(samples: Sequence[Scene], parts: int) -> Statistics:
 
 
 def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2"]) -> glance.Looks:
+    def octaves(sample: Scene) -> np.ndarray:
+        """How much larger than usual each label is. Its size is its object's, if that is known."""
+        known = np.any(sample.labels.objects, axis=-1, keepdims=True)
+        own, like = np.where(known, sample.labels.objects, sample.labels.boxes), np.where(known, -1, sample.parts[:, None])
+        return np.log2([training.size_of(a) / training.size_of(np.r_[0, 0, usual[b]]) for a, (b,) in zip(own, like, strict=True)])
+
     labelled = [sample for sample in training.samples if len(sample.parts)]
     samples = scenes.spread([sample for sample in labelled if not sample.resized], _CELLS_FOR_LOOKS)
     sums = np.zeros((len(usual), training.dictionary.centers.shape[1]))
@@ -109,17 +115,13 @@ def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2
             sums += np.tensordot(each, features[..., : sums.shape[1]], ((0, 1), (0, 1)))
             cells += each.sum((0, 1))
             seen += np.r_[np.bincount(sample.parts, on.any((0, 1)), len(usual) - 1), on.any()]
-        # A label's size is its object's, if that is known.
-        known = np.any(labels.objects, axis=-1, keepdims=True)
-        ratios = box_ops.sizes(np.where(known, labels.objects, labels.boxes))
-        ratios = ratios / np.where(known, usual[-1], usual[sample.parts])
         chosen = tuple(random.permutation(np.argwhere(on.any(-1)))[:100].T)
         if count := len(chosen[0]):
-            sizes = np.log2(ratios.clip(1e-3)).mean(-1)[on.argmax(-1)[chosen]]
-            rows.append((features[chosen], sizes, np.full(count, (4 if sample.resized else 1) / count), sample.resized))
-    features, sizes, weights = (np.concatenate([row[column] for row in rows]) for column in range(3))
-    slopes, bias = glance.fit_ridge(features, sizes, weights, config.ridge)
-    learned = np.quantile([np.mean(row[0] @ slopes) + bias for row in rows if not row[3]], [_USUAL, 1 - _USUAL])
+            sizes = octaves(sample)[on.argmax(-1)[chosen]]
+            rows.append((features[chosen], sizes, np.full(count, (4 if sample.resized else 1) / count)))
+    slopes, bias = glance.fit_ridge(*map(np.concatenate, zip(*rows, strict=True)), config.ridge)  # type: ignore[call-arg]
+    plain = {sample.photo: sample for sample in reversed(labelled)}.values()
+    learned = np.quantile([octaves(sample).mean() for sample in plain], [_UNUSUAL, 1 - _UNUSUAL])
     counts = np.rint(cells / seen.clip(1)).clip(1, glance.MOST_CELLS).astype(np.int32)
     means = (sums / cells.clip(1)[:, None]).astype(np.float32)
     return glance.Looks(means, counts, slopes, bias, learned.astype(np.float32))

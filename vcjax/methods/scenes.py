@@ -40,9 +40,10 @@ class Scene(Sample):
 
 @dataclasses.dataclass(frozen=True)
 class Scenes(TrainingSet):
-    """`start` is an earlier fit to go on from."""
+    """`size_of` measures a box as detection does to scale its object, and `start` is an earlier fit to go on from."""
 
     samples: Sequence[Scene]
+    size_of: Callable[[np.ndarray], float] = lambda box: box_ops.area(box) ** 0.5
     start: Params | None = None
 
 

@@ -95,7 +95,8 @@ class Training:
         log.info("Training %s on %d views of %d photos.", self.config.method, len(samples), photos)
         training = TrainingSet(samples, extractor.lattice(), len(plan.parts), dictionary)
         if is_varied := isinstance(self.views, VariedViews):
-            training = Scenes(**vars(training), start=jax.device_get(self.start.params) if self.start else None)
+            start = jax.device_get(self.start.params) if self.start else None
+            training = Scenes(**vars(training), size_of=plan.framing.size_of, start=start)
         # The round trip frees the results from the mesh of all processes, each of which detects on its own devices.
         params, of_folds = jax.device_get(method.fit_folds(jax.random.key(self.config.seed), training, driver))
 
