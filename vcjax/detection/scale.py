@@ -28,11 +28,12 @@ _ANYTHING, _AN_OBJECT, _A_FURTHER_OBJECT = 0.45, 0.7, 1.0
 _EDGE = 0.6  # Where a region ends, on the way from the view's median to the region's peak.
 # In octaves.
 _SLACK = -0.19, 0.6  # How far beyond the labelled sizes an object may seem. Its size seems more usual than it is.
-_SLACK_IF_HIDDEN = 0.3  # A piece of it says less.
+_SLACK_IF_HIDDEN = 0.3  # A piece of it says less, unless nothing was found that could be lost.
 _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its features say, which errs towards the usual.
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
-_SETTLED = 0.8  # The IoU of a crop from one look to the next.
+_FAR_OFF = 0.6
+_SETTLED = 0.7  # The IoU of a crop from one look to the next.
 # A look's support over the glance's, for it to replace that: with its parts in plain view, and with half of them hidden.
 _BETTER = 0.8, 1.7
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
@@ -136,8 +137,7 @@ def _candidates(
             (own for look in first for own, _ in _objects(detector, look, framing)), key=lambda c: -c.support
         )
         return voted[:1] + [own for own in voted[1:] if own.support >= _WEAKEST_FURTHER_OBJECT] + [*regions[:1]]
-    (least, most), scale = _usual_sizes(first[0]), np.sqrt(np.prod(first[0].view.scale))
-    usual = [own for own in regions if least <= np.log2(scale / own.scale) <= most]
+    usual = [own for own in regions if _is_usual(first[0], own)]
     return [
         own
         for own in regions
@@ -180,7 +180,13 @@ def _regions(look: Look, framing: Framing) -> list[_Candidate]:
 def _usual_sizes(look: Look) -> np.ndarray:
     """The least and the greatest size, in octaves, at which a glance will do."""
     assert look.glance is not None
-    return look.glance.size_range + np.add(_SLACK, (-_SLACK_IF_HIDDEN * _hidden(look.found), 0))
+    doubt = _hidden(look.found) * (_support(look.found) >= _WEAKEST_OBJECT)
+    return look.glance.size_range + np.add(_SLACK, (-_SLACK_IF_HIDDEN * doubt, 0))
+
+
+def _is_usual(look: Look, region: _Candidate) -> bool:
+    least, most = _usual_sizes(look)
+    return bool(least <= np.log2(np.sqrt(np.prod(look.view.scale)) / region.scale) <= most)
 
 
 def _objects(detector: Detector, look: Look, framing: Framing) -> list[tuple[_Candidate, Instances]]:
@@ -209,15 +215,15 @@ def _look_at(
             return look._replace(object=Label("", view.crop))
         if not (voted := _objects(detector, look, framing)):
             break
-        # A long object may have fallen apart, so all that lies in the box that was looked for is taken together.
-        main = max(voted, key=lambda own: own[0].support * _share(candidate.box, own[0].box))
-        voted = [own for own in voted if own is main or _share(own[0].box, candidate.box) > _COVERED]
-        boxes = np.array([own.box for own, _ in voted if own is main[0] or own.support >= _WEAKEST_FURTHER_OBJECT])
-        box, found = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)], instances.join([own for _, own in voted])
-        candidate = _Candidate(box, framing.object_size / framing.size_of(box), _support(found))
-        if candidate.support < _NO_WORSE * support:
+        sought = candidate.box
+        candidate, _ = max(voted, key=lambda own: own[0].support * _share(sought, own[0].box))
+        found = instances.join([own for of, own in voted if of is candidate or _share(of.box, sought) > _COVERED])
+        if _support(found) < _NO_WORSE * support:
             break
-        best, support = look._replace(found=found, object=Label("", (*candidate.box.tolist(),))), candidate.support
+        best, support = look._replace(found=found, object=Label("", (*candidate.box.tolist(),))), _support(found)
+        # At a size that the head has not learned, its votes are no guide.
+        if (regions := _regions(look, framing)) and np.sqrt(np.prod(view.scale)) < _FAR_OFF * regions[0].scale and _hidden(found) > .5:
+            candidate = regions[0]
         view = _view_of(photo, framing, candidate)
         if box_ops.iou(np.array([view.crop]), np.array([look.view.crop]))[0, 0] > _SETTLED:
             break
