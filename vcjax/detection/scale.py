@@ -222,7 +222,11 @@ def _look_at(
             break
         best, support = look._replace(found=found, object=Label("", (*candidate.box.tolist(),))), _support(found)
         # At a size that the head has not learned, its votes are no guide.
-        if (regions := _regions(look, framing)) and np.sqrt(np.prod(view.scale)) < _FAR_OFF * regions[0].scale and _hidden(found) > .5:
+        if (
+            (regions := _regions(look, framing))
+            and np.sqrt(np.prod(view.scale)) < _FAR_OFF * regions[0].scale
+            and _hidden(found) > 0.5
+        ):
             candidate = regions[0]
         view = _view_of(photo, framing, candidate)
         if box_ops.iou(np.array([view.crop]), np.array([look.view.crop]))[0, 0] > _SETTLED:

@@ -48,9 +48,16 @@ def fill(logits: Float[Array, "side side"]) -> Float[Array, ""]:
 
 def bounds(logits: Float[Array, "side side"], frame: Float[Array, "4"]) -> Float[Array, "4"]:
     """The corners of the box round an instance's mask. It has no area if the mask is empty."""
-    covered = jnp.stack([(logits > 0).any(0), (logits > 0).any(1)])
-    first, last = covered.argmax(1), jnp.where(covered.any(1), SIDE - covered[:, ::-1].argmax(1), 0)
-    return jnp.tile(frame[:2], 2) + jnp.concatenate([first, last]) / SIDE * jnp.tile(box_ops.sizes(frame), 2)
+    best = jnp.stack([logits.max(0), logits.max(1)])
+
+    def margins(best: Array) -> Array:
+        # The edge lies between two samples, or a slight change in the logits would move it by a whole one.
+        first = (best > 0).argmax(1, keepdims=True)
+        inner, outer = (jnp.take_along_axis(best, at, 1)[:, 0] for at in (first, (first - 1).clip(0)))
+        return jnp.where(first[:, 0] > 0, first[:, 0] + 0.5 - inner / jnp.maximum(inner - outer, 1e-6), 0)
+
+    shares = jnp.concatenate([margins(best), SIDE - margins(best[:, ::-1])]) * (best > 0).any() / SIDE
+    return jnp.tile(frame[:2], 2) + shares * jnp.tile(box_ops.sizes(frame), 2)
 
 
 def _linear(places: Float[Array, " side"], valid: Array) -> Float[Array, "side positions"]:

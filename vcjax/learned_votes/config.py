@@ -46,6 +46,7 @@ class Config:
     point_spread: float = 0.4
     least_tolerance: float = 0.7  # A centre's error counts against its box's size, or against this for a speck.
     mask_box_weight: float = 0.3  # All of a mask learns its box a little, which tells two masks of one part apart.
+    filled_boxes: bool = False  # Whether a box without a mask is learned as one that fills it, to find its edges.
     object_weight: float = 0.6
     edge_tolerance: float = (
         0.1  # An error in an object's edge counts against its distance, plus this share of the size.
@@ -55,11 +56,11 @@ class Config:
     # The views of each photo.
     zoom: float = 1.3  # How much larger or smaller they are, at most.
     stretch: float = 1.15
-    degrees: float = 7.0
+    degrees: float = 3.0
     colour: float = 1.4  # The factor on brightness, contrast and saturation, at most.
-    covered: float = 0.6  # The share of views that lie under drawn occluders.
+    covered: float = 0.55  # The share of views that lie under drawn occluders.
     hidden: tuple[float, ...] = (0.25, 0.8)  # How much of the labels' hull those hide, at least and at most.
-    paired: float = 0.25  # The share that show two objects side by side, and so teach where one ends.
+    paired: float = 0.12  # The share that show two objects side by side, and so teach where one ends.
     view_cells: int = 512
     resized_views: int = 16  # Far smaller and larger ones, which teach what size a feature means.
     all_cells: int = 100_000  # In all photos' views: what the backbone has time for.
@@ -86,9 +87,9 @@ class Config:
     # Detection.
     agreement: float = 0.3  # Neighbouring votes are averaged if their centres are within this share of their size.
     agreement_reach: int = 2  # In positions.
-    least_object: float = 0.45  # Over the usual size. A part that is unsure which way its object lies votes for less.
     mask_bias: float = 0.5  # On a mask's logits. A hidden part's are too timid.
     trust_masks: bool = True  # Whether a mask sets its box, and lowers its score as far as it leaves that empty.
+    filled_side: float = 6.0  # A filled box of this length gets its edges half from its mask, and a longer one more.
     best_size: float = 4.0  # An octave sees best the parts that are this many of its own cells across,
     size_tolerance: float = 0.8  # and less well by a Gaussian of so many octaves.
     absent: float = 0.6  # A view that is less like the parts than this has none. A typical cell on a part has 1.
@@ -98,11 +99,17 @@ class Config:
 
     def for_crops(self) -> Self:
         """For objects that fill their views. A few are soon learned by heart, and their boxes need not be fine."""
-        return dataclasses.replace(self, plain_embedding=True, feature_noise=2 * self.feature_noise)
+        return dataclasses.replace(
+            self, plain_embedding=True, feature_noise=2 * self.feature_noise, zoom=self.zoom**0.5
+        )
 
-    def for_loose_parts(self) -> Self:
-        """For labels that show no object of several parts. The rest then says little of a hidden one."""
-        return dataclasses.replace(self, covered=self.covered / 3, blanked=self.blanked / 2)
+    def for_loose_parts(self, extent: float) -> Self:
+        """For labels that show no object of several parts, and whose boxes span about `extent` of a photo.
+
+        The rest of a view then says little of a hidden part, or of how far a large one reaches.
+        """
+        filled = extent > 1 / 3
+        return dataclasses.replace(self, covered=self.covered / 3, blanked=self.blanked / 2, filled_boxes=filled)
 
     def __post_init__(self) -> None:
         limits = {"steps": (0, 10**7), "learning_rate": (1e-6, 1), "subdivisions": (1, 3), "window": (4, 128)}

@@ -80,6 +80,8 @@ def make_targets(
         center, size = box_ops.centers(box), box_ops.sizes(box).clip(0.1)
         extent = size * ~points[part]
         spread, mask = _spread(config, extent), labels.masks[index] if labels.masks else None
+        if mask is None and config.filled_boxes and not points[part]:
+            mask = ((size / 2 - abs(places - center)) * fine + 0.5).clip(0, 1).prod(-1)
         near = _touched(box_ops.around(center, np.maximum(7 * spread, extent + 2)), fine)
         at, offsets, weight = (*near, part), center - places[near], _weight(spread, fine)
         # It is 1 at the position nearest the centre, so that a small box between positions still has a full peak.

@@ -99,8 +99,13 @@ def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2
     def octaves(sample: Scene) -> np.ndarray:
         """How much larger than usual each label is. Its size is its object's, if that is known."""
         known = np.any(sample.labels.objects, axis=-1, keepdims=True)
-        own, like = np.where(known, sample.labels.objects, sample.labels.boxes), np.where(known, -1, sample.parts[:, None])
-        return np.log2([training.size_of(a) / training.size_of(np.r_[0, 0, usual[b]]) for a, (b,) in zip(own, like, strict=True)])
+        own, like = (
+            np.where(known, sample.labels.objects, sample.labels.boxes),
+            np.where(known, -1, sample.parts[:, None]),
+        )
+        return np.log2(
+            [training.size_of(a) / training.size_of(np.r_[0, 0, usual[b]]) for a, (b,) in zip(own, like, strict=True)]
+        )
 
     labelled = [sample for sample in training.samples if len(sample.parts)]
     samples = scenes.spread([sample for sample in labelled if not sample.resized], _CELLS_FOR_LOOKS)

@@ -79,13 +79,11 @@ class LearnedVotes(Config, Method):
         hidden, valid = learned_votes.occlusion(gate, familiar), finer(features.valid, self.subdivisions)
         votes = self._vote(params, features, 1 - self.gate * hidden)
         masks = None if votes.mask_logits is None else votes.mask_logits + self.mask_bias
-        least = self.least_object * params["statistics"]["sizes"][-1]
-        objects = box_ops.around(box_ops.centers(votes.objects), jnp.maximum(box_ops.sizes(votes.objects), least))
         return PartMaps(
             scores=jnp.where(valid[..., None], votes.logits, -jnp.inf),
             boxes=votes.boxes * stride,
             lattice=dataclasses.replace(features.lattice, stride=stride / self.subdivisions),
-            objects=objects * stride if self.objects else None,
+            objects=votes.objects * stride if self.objects else None,
             masks=None if masks is None else jnp.where(valid[..., None], masks, -jnp.inf),
             doubt=glance.doubt(self, glance.Looks(**params["looks"]), features.values, features.valid),
             unfamiliar=safeguards.unfamiliar(self, gate, familiar),
@@ -101,11 +99,16 @@ class LearnedVotes(Config, Method):
         if found.masks is None or not self.trust_masks:
             return found
         # All of a mask's positions speak for it, and so know its extent better than its centre does.
-        outlined = jnp.asarray(peaks.forms == "mask")[found.parts]
         tight = jax.vmap(jax.vmap(outlines.bounds))(found.masks, jnp.asarray(found.mask_boxes))
         fill = jax.vmap(jax.vmap(outlines.fill))(found.masks)
-        boxes = jnp.where((outlined & (box_ops.area(tight) > 0))[..., None], tight, found.boxes)
-        return dataclasses.replace(found, boxes=boxes, scores=found.scores + outlined * jnp.log(0.01 + 0.99 * fill))
+        sides = box_ops.sizes(found.boxes).max(-1) / features.lattice.stride
+        filled = (
+            self.filled_boxes * jnp.asarray(peaks.forms == "box")[found.parts] / (1 + (self.filled_side / sides) ** 2)
+        )
+        trust = jnp.where(jnp.asarray(peaks.forms == "mask")[found.parts], 1, filled)
+        boxes = found.boxes + (trust * (box_ops.area(tight) > 0))[..., None] * (tight - found.boxes)
+        found = dataclasses.replace(found, boxes=boxes, scores=found.scores + trust * jnp.log(0.01 + 0.99 * fill))
+        return found if "mask" in peaks.forms else dataclasses.replace(found, masks=None, mask_boxes=None)
 
     def glance(self, params: Params, features: FeatureMap) -> glance.Glance:
         assert isinstance(features, Pyramid)

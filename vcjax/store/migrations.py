@@ -33,7 +33,6 @@ _METHOD: Tree = {
     "one_part_margin": 0.25,
     "contrast": 1.5,
     "agreement_reach": 1,
-    "least_object": 0.0,
     "mask_bias": 0.0,
     "trust_masks": False,
 }

@@ -17,6 +17,7 @@ from vcjax.errors import InputError
 from vcjax.features import framing
 from vcjax.features.extractor import Extractor
 from vcjax.features.views import CELL, OBJECT_SIDE, View
+from vcjax.geometry import boxes as box_ops
 from vcjax.learned_votes import safeguards
 from vcjax.methods import Method, Sample
 from vcjax.methods.learned_votes import LearnedVotes
@@ -97,6 +98,12 @@ class Plan:
     @functools.cached_property
     def inside(self) -> bool:
         return layout.stay_inside(self.training)
+
+    @property
+    def usual_extent(self) -> float:
+        """The median of the labels' longer sides, over their photos'."""
+        sides = [box_ops.sizes(layout.tight(labels(e))) / max(e.photo.width, e.photo.height) for e in self.training]
+        return float(np.median(np.concatenate(sides).max(-1)))
 
     def describe_parts(self, *, masks: bool) -> tuple[Part, ...]:
         """What the labels say of each part. Only a method that can learn `masks` gives them back."""

@@ -16,7 +16,6 @@ from vcjax.methods import scenes
 from vcjax.methods.scenes import Scene
 
 FEWEST_PHOTOS, MOST_FRAMES, MOST_TURNED = 3, 24, 6
-_MOST_SLANT = 0.08  # Of a part's boxes, on average, if it has no upright.
 _MOST_STRANGENESS = 1.2  # Of turned parts, over that of mirrored ones.
 
 _NEIGHBOURS = 4
@@ -54,20 +53,16 @@ class _Objects(NamedTuple):
     photos: np.ndarray
 
 
-def may_turn(plain: Sequence[Scene]) -> bool:
-    """Whether no part is mostly tall or mostly wide. Two standard errors are allowed for chance."""
-    parts, sizes = np.concatenate([s.parts for s in plain]), box_ops.sizes(np.concatenate([s.boxes for s in plain]))
-    slants = [np.diff(sizes[parts == part]) / sizes[parts == part].sum(-1, keepdims=True) for part in {*parts}]
-    return all(abs(own.mean()) <= _MOST_SLANT + 2 * own.std() / len(own) ** 0.5 for own in slants)
-
-
 def turns_well(plain: Sequence[Scene], mirrored: Sequence[Scene], turned: Sequence[Scene]) -> bool:
-    """Whether turned parts look about as familiar as mirrored ones, as cells do, or an animal seen from above."""
-    known = {index: _on_labels(scene) for index, scene in enumerate(plain[:MOST_TURNED])}
+    """Whether a turned part looks about as like that part as a mirrored one, as cells do, or an animal from above."""
+    known = [_on_labels(scene) for scene in plain]
 
     def strangeness(views: Sequence[Scene]) -> float:
-        others = (np.concatenate([own for at, own in known.items() if at != index]) for index in known)
-        return sum(1 - (_on_labels(view) @ own.T).max(-1).mean() for view, own in zip(views, others, strict=False))
+        total = 1e-6
+        for index, (cells, parts) in enumerate(map(_on_labels, views[: len(turned)])):
+            others, theirs = map(np.concatenate, zip(*known[:index], *known[index + 1 :], strict=True))
+            total += 1 - np.max(cells @ others.T * (parts @ theirs.T), axis=-1).mean()
+        return total
 
     return bool(strangeness(turned) < _MOST_STRANGENESS * strangeness(mirrored))
 
@@ -117,9 +112,10 @@ def _follow(places: np.ndarray, a: int, b: int, first: int, second: int) -> bool
     return _certainty(gains[np.isfinite(gains)]) > 2 * _SURE
 
 
-def _on_labels(scene: Scene) -> np.ndarray:
-    on = learned_votes.on_labels(scene.labels, scene.shape).any(-1)
-    return scenes.unit(scene.read())[on | ~on.any()]
+def _on_labels(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """The unit features of the cells on labels, and which parts each lies on."""
+    parts = scenes.on_parts(scene, 1)
+    return scenes.unit(scene.read())[parts.any(-1)], parts[parts.any(-1)]
 
 
 def _objects(views: Sequence[Scene]) -> _Objects:

@@ -43,10 +43,12 @@ class Views:
         detail = layers.detail_of(extractor.backbone, extractor.layer)
         every = [label for example in plan.training for label in example.parts]
         objects = any(label.instance is not None for label in every) or layout.have_one_object(plan.training)
-        method = dataclasses.replace(method, parts=len(plan.parts), masks=any(label.mask for label in every))
-        method = dataclasses.replace(method, objects=objects, octaves=plan.octaves, detail=detail)
         method = method.for_crops() if plan.framing.crops else method
-        method = method if plan.framing.object_size else method.for_loose_parts()
+        method = method if plan.framing.object_size else method.for_loose_parts(plan.usual_extent)
+        masks = method.filled_boxes or any(label.mask for label in every)
+        method = dataclasses.replace(
+            method, parts=len(plan.parts), masks=masks, objects=objects, octaves=plan.octaves, detail=detail
+        )
         return VariedViews(plan, Extractor(extractor.backbone, (extractor.layer, detail)), method)
 
     @functools.cached_property
@@ -120,7 +122,7 @@ class VariedViews(Views):
             return [self._scene(frame, view, self._numbers) for frame, view in zip(frames, views, strict=True)]
 
         plain, mirrored = seen(frames), seen(frames, mirror=True)
-        turn = len(frames) >= symmetry.FEWEST_PHOTOS and symmetry.may_turn(plain)
+        turn = len(frames) >= symmetry.FEWEST_PHOTOS
         turn = turn and symmetry.turns_well(plain, mirrored, seen(frames[: symmetry.MOST_TURNED], turns=1))
         if self.plan.mirror_parts or len(names) == 1:
             twins = {name: twin for name in names if (twin := self.plan.mirror_parts.get(name, name)) in names}
