@@ -56,7 +56,8 @@ class Calibration:
         return probabilities(self.logits(parts, scores))
 
     @classmethod
-    def fit(cls, rankings: Sequence[Ranking]) -> "Calibration":
+    def fit(cls, rankings: Sequence[Ranking], trust: float = 1.0) -> "Calibration":
+        """A hit counts as right only with a chance of `trust`."""
         import scipy.optimize  # Slow to import, and only training needs it.
 
         count = len(rankings)
@@ -78,12 +79,12 @@ class Calibration:
             """With its gradient."""
             curve = curves(flat)
             logits = curve.logits(parts, scores)
-            errors = scipy.special.expit(logits) - hits
+            errors = scipy.special.expit(logits) - trust * hits
             own = np.array(
                 [np.bincount(parts, by, count) for by in (errors * curve.slopes[parts] * (scores - centre), errors)]
             )
             gradient = (np.c_[own, own.sum(1)] * deviations).ravel() + flat
-            return np.sum(np.logaddexp(0, logits) - hits * logits) + flat @ flat / 2, gradient
+            return np.sum(np.logaddexp(0, logits) - trust * hits * logits) + flat @ flat / 2, gradient
 
         start = np.zeros(deviations.size)
         fitted = curves(scipy.optimize.minimize(loss, start, jac=True, bounds=[(-10, 10)] * len(start)).x)

@@ -131,7 +131,7 @@ class Training:
         else:
             log.warning("No photo is held out, so scores are calibrated on training photos and will be too confident.")
             return Learned(calibrated(expert, plan), params, None, curves)
-        calibration, trial = trial.calibrated([*plan.parts])
+        calibration, trial = trial.calibrated([*plan.parts], leaked=bool(self.guessed and experts))
         return Learned(dataclasses.replace(expert, calibration=calibration), params, self.first_trial or trial, curves)
 
     def announce(self, unlabelled: int = 0) -> None:

@@ -68,10 +68,16 @@ class Trial:
         groups = [own for group in groups if (own := [places[index] for index in group if index in places])]
         return cls([examples[index] for index in places], [found[index] for index in places], groups, basis)
 
-    def calibrated(self, parts: Sequence[str]) -> tuple[Calibration, "Trial"]:
-        """The calibration that fits, and the same trial with its scores."""
+    def calibrated(self, parts: Sequence[str], *, leaked: bool = False) -> tuple[Calibration, "Trial"]:
+        """The calibration that fits, and the same trial with its scores.
+
+        If the labels `leaked` to the experts, a new photo is taken to go as well only by Laplace's rule of succession.
+        """
+        trust = (len(self.groups) + 1) / (len(self.groups) + 2) if leaked else 1
         rankings = evaluation.rank(self.examples, self.found, parts, pieces=True).values()
-        calibration = Calibration.fit([dataclasses.replace(own, scores=log_odds(own.scores)) for own in rankings])
+        calibration = Calibration.fit(
+            [dataclasses.replace(own, scores=log_odds(own.scores)) for own in rankings], trust
+        )
 
         def rescored(own: Sequence[Detection]) -> list[Detection]:
             numbers = np.array([parts.index(detection.part) for detection in own], int)
