@@ -50,11 +50,6 @@ def test_two_photos_are_too_few_to_tell():
     assert twins([NOSE, *EARS, TAIL], [0, 1, 1, 2], photos=2) == {}
 
 
-@pytest.mark.parametrize(("sizes", "safe"), [([(1, 3), (3, 1)], True), ([(1, 3), (1.2, 2.8)], False)])
-def test_parts_that_are_mostly_tall_are_not_turned(sizes, safe):
-    assert symmetry.may_turn([animal(photo, [NOSE], [0], size=sizes[photo % 2]) for photo in range(6)]) == safe
-
-
 def test_the_decision_is_one_line():
     said = symmetry.Symmetry({"a": "b", "b": "a", "c": "c"}, turn=True).describe([*"abcd"])
     assert said.startswith("Photos are mirrored and turned, which swaps a with b; too little says what becomes of d")

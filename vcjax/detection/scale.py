@@ -32,9 +32,8 @@ _SLACK_IF_HIDDEN = 0.3  # A piece of it says less, unless nothing was found that
 _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its features say, which errs towards the usual.
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
-_FAR_OFF = 0.6
 _SETTLED = 0.7  # The IoU of a crop from one look to the next.
-# A look's support over the glance's, for it to replace that: with its parts in plain view, and with half of them hidden.
+# A look's support over the glance's, for it to replace that: with its parts in plain view, and half hidden.
 _BETTER = 0.8, 1.7
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
 _TOUCHED, _COVERED = 0.2, 0.6
@@ -221,13 +220,9 @@ def _look_at(
         if _support(found) < _NO_WORSE * support:
             break
         best, support = look._replace(found=found, object=Label("", (*candidate.box.tolist(),))), _support(found)
-        # At a size that the head has not learned, its votes are no guide.
-        if (
-            (regions := _regions(look, framing))
-            and np.sqrt(np.prod(view.scale)) < _FAR_OFF * regions[0].scale
-            and _hidden(found) > 0.5
-        ):
-            candidate = regions[0]
+        # While the object is still far too small, it seems hidden, and the votes are no guide to its size.
+        if _hidden(found) > 0.5:
+            candidate = next((own for own in _regions(look, framing)[:1] if not _is_usual(look, own)), candidate)
         view = _view_of(photo, framing, candidate)
         if box_ops.iou(np.array([view.crop]), np.array([look.view.crop]))[0, 0] > _SETTLED:
             break

@@ -96,17 +96,6 @@ def _statistics(samples: Sequence[Scene], parts: int) -> Statistics:
 
 
 def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2"]) -> glance.Looks:
-    def octaves(sample: Scene) -> np.ndarray:
-        """How much larger than usual each label is. Its size is its object's, if that is known."""
-        known = np.any(sample.labels.objects, axis=-1, keepdims=True)
-        own, like = (
-            np.where(known, sample.labels.objects, sample.labels.boxes),
-            np.where(known, -1, sample.parts[:, None]),
-        )
-        return np.log2(
-            [training.size_of(a) / training.size_of(np.r_[0, 0, usual[b]]) for a, (b,) in zip(own, like, strict=True)]
-        )
-
     labelled = [sample for sample in training.samples if len(sample.parts)]
     samples = scenes.spread([sample for sample in labelled if not sample.resized], _CELLS_FOR_LOOKS)
     sums = np.zeros((len(usual), training.dictionary.centers.shape[1]))
@@ -122,14 +111,23 @@ def _looks(config: Config, training: Scenes, usual: Float[np.ndarray, "parts+1 2
             seen += np.r_[np.bincount(sample.parts, on.any((0, 1)), len(usual) - 1), on.any()]
         chosen = tuple(random.permutation(np.argwhere(on.any(-1)))[:100].T)
         if count := len(chosen[0]):
-            sizes = octaves(sample)[on.argmax(-1)[chosen]]
+            sizes = _octaves(training, sample, usual)[on.argmax(-1)[chosen]]
             rows.append((features[chosen], sizes, np.full(count, (4 if sample.resized else 1) / count)))
-    slopes, bias = glance.fit_ridge(*map(np.concatenate, zip(*rows, strict=True)), config.ridge)  # type: ignore[call-arg]
+    features, sizes, weights = map(np.concatenate, zip(*rows, strict=True))
+    slopes, bias = glance.fit_ridge(features, sizes, weights, config.ridge)
     plain = {sample.photo: sample for sample in reversed(labelled)}.values()
-    learned = np.quantile([octaves(sample).mean() for sample in plain], [_UNUSUAL, 1 - _UNUSUAL])
+    learned = np.quantile([_octaves(training, sample, usual).mean() for sample in plain], [_UNUSUAL, 1 - _UNUSUAL])
     counts = np.rint(cells / seen.clip(1)).clip(1, glance.MOST_CELLS).astype(np.int32)
     means = (sums / cells.clip(1)[:, None]).astype(np.float32)
     return glance.Looks(means, counts, slopes, bias, learned.astype(np.float32))
+
+
+def _octaves(training: Scenes, sample: Scene, usual: Float[np.ndarray, "parts+1 2"]) -> Float[np.ndarray, " boxes"]:
+    """How much larger than usual each label is. Its size is its object's, if that is known."""
+    known = np.any(sample.labels.objects, axis=-1, keepdims=True)
+    own = np.where(known, sample.labels.objects, sample.labels.boxes)
+    like = box_ops.around(np.zeros(2), np.where(known, usual[-1], usual[sample.parts]))
+    return np.log2(np.divide([*map(training.size_of, own)], [*map(training.size_of, like)]))
 
 
 def _prepare(

@@ -15,7 +15,8 @@ from vcjax.geometry import boxes as box_ops
 from vcjax.runtime.progress import log
 
 # Sizes are the square root of an area, in cells.
-_COMFORTABLE, _SMALL, _SMALLEST, _TOO_SMALL = 1.4, 1.0, 0.55, 0.375
+_COMFORTABLE, _SMALL, _SMALLEST, _TOO_SMALL = 1.7, 1.0, 0.55, 0.375
+_OUTLINED = 1.4  # Comfortable for a mask, of which a little too much or too little costs less than of a box.
 _APART = 1.3  # Two peaks need a position between them.
 _POSED = 14.0  # An object whose points are wanted.
 _LARGEST = 6.0
@@ -123,7 +124,9 @@ def _size(
         return math.sqrt(cells / area)
 
     wanted = max(
-        _COMFORTABLE / small, (points or masks) * spending(_FINE_CELLS), points * _POSED / np.median(shares or [0.1])
+        (_OUTLINED if masks else _COMFORTABLE) / small,
+        (points or masks) * spending(_FINE_CELLS),
+        points * _POSED / np.median(shares or [0.1]),
     )
     side = max(
         min(wanted, spending(_USUAL_CELLS), _MOST_ENLARGEMENT * native),

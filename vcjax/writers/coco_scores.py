@@ -67,9 +67,7 @@ def _true_poses(example: Example, names: Sequence[str]) -> Iterator[Record]:
 
 def _found_poses(found: Sequence[Detection], names: Sequence[str], parts: Mapping[str, Part]) -> Iterator[Record]:
     for group in grouping.by_object([detection for detection in found if detection.point], parts):
-        rows = [(*(own.point or ()), own.score) if (own := group.points.get(name)) else (0, 0, 0) for name in names]
-        score = sum(row[-1] for row in rows) / len(rows)
-        yield {"category_id": 0, "bbox": [*xywh(group.extent)], "keypoints": np.ravel(rows).tolist(), "score": score}
+        yield {"category_id": 0} | group.pose(names)
 
 
 def _score(kind: str, examples: Sequence[Example], truth: list[Record], guesses: list[Record]) -> float | None:

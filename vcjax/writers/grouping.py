@@ -7,7 +7,7 @@ import numpy as np
 
 from vcjax.data import shapes
 from vcjax.data.example import Box
-from vcjax.detection.detections import Detection
+from vcjax.detection.detections import Detection, xywh
 from vcjax.detection.parts import Part
 
 
@@ -23,6 +23,13 @@ class Group:
     def points(self) -> dict[str, Detection]:
         """The strongest of each part that is a point."""
         return {member.part: member for member in reversed(self.members) if member.point}
+
+    def pose(self, names: Sequence[str]) -> dict[str, object]:
+        """As in COCO's keypoint results: each named point's x, y and score or else zeros, and their mean score."""
+        points = self.points
+        rows = [(*(own.point or ()), own.score) if (own := points.get(name)) else (0, 0, 0) for name in names]
+        score = sum(row[-1] for row in rows) / len(rows)
+        return {"keypoints": [value for row in rows for value in row], "score": score, "bbox": [*xywh(self.extent)]}
 
     @property
     def extent(self) -> Box:

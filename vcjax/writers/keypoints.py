@@ -6,7 +6,6 @@ from pathlib import Path
 
 from vcjax.data.collector import next_id
 from vcjax.data.example import Skeleton
-from vcjax.detection.detections import xywh
 from vcjax.errors import InputError
 from vcjax.store.guard import Outputs
 from vcjax.writers import grouping, results
@@ -40,16 +39,12 @@ def _skeletons(job: Job) -> dict[str, Skeleton]:
 
 def _entries(found: Found, job: Job, skeletons: Mapping[str, Skeleton]) -> Iterator[Result]:
     for group in grouping.by_object([detection for detection in found.detections if detection.point], job.parts):
-        first, points = group.members[0], group.points
-        skeleton = skeletons.get(group.kind) or skeletons[job.parts[first.part].object]
-        rows = [(*(own.point or ()), own.score) if (own := points.get(n)) else (0, 0, 0) for n in skeleton.keypoints]
+        skeleton = skeletons.get(group.kind) or skeletons[job.parts[group.members[0].part].object]
         yield {
             "image_id": found.example.id,
             "category_id": skeleton.id,
             "keypoint_names": skeleton.keypoints,
-            "keypoints": [value for row in rows for value in row],
-            "score": sum(row[-1] for row in rows) / len(rows),
-            "bbox": xywh(group.extent),
+            **group.pose(skeleton.keypoints),
             "object": group.kind or None,
             "object_id": next((member.object_id for member in group.members if member.object_box), None),
         } | results.origin(found.example)
