@@ -15,5 +15,5 @@ def get_config(mode: str = "") -> ConfigDict:
     if mode == "quick":
         config.experiment.update(data="", tests=(), questions=3)
         config.sweep.questions.part = ("wheel",)
-        config.update(concepts={"count": 32}, train={"holdout": 0.0, "views": 1}, learned_votes={"steps": 60})
+        config.update(concepts={"count": 32}, train={"holdout": 0.0, "views": 1}, learned_votes={"steps": 30})
     return config

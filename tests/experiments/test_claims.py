@@ -75,7 +75,7 @@ def test_ten_labels(results):
 
 def test_ten_questions(results):
     clear, hidden = column(results["sweep"], "mAP")
-    assert 10 < hidden < clear
+    assert 10 < hidden < clear and clear > 60  # Of the asked part alone.
 
 
 def test_concepts_as_detectors(results):

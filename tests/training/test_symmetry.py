@@ -53,3 +53,13 @@ def test_two_photos_are_too_few_to_tell():
 def test_the_decision_is_one_line():
     said = symmetry.Symmetry({"a": "b", "b": "a", "c": "c"}, turn=True).describe([*"abcd"])
     assert said.startswith("Photos are mirrored and turned, which swaps a with b; too little says what becomes of d")
+
+
+@pytest.mark.parametrize(("looks", "safe"), [([0, 1], True), ([3, 3], False), ([1, 0], False)])
+def test_photos_are_turned_only_if_each_part_then_still_looks_like_itself(looks, safe):
+    """The last are a tall and a wide part, which a turn makes into each other."""
+    plain, mirrored, turned = (
+        [animal(photo + shift, [NOSE, TAIL], own) for photo in range(6)]
+        for shift, own in ((0, [0, 1]), (10, [0, 1]), (20, looks))
+    )
+    assert symmetry.turns_well(plain, mirrored, turned) == safe

@@ -58,7 +58,8 @@ class Expert:
 
     def find(self, features: FeatureMap) -> tuple[Instances, Glance | None]:
         """Each view's instances, in its working frame and with raw scores; and the method's glance."""
-        likely, faint = (self.calibration.raw(chance) if chance else None for chance in (_LIKELY, self.method.faintest))
+        chances = _LIKELY, self.method.faintest * self.calibration.threshold
+        likely, faint = (self.calibration.raw(chance) if chance else None for chance in chances)
         forms = tuple(part.form for part in self.parts)
         return _find(self.method, forms, self.params, self.dictionary, features, likely, faint)
 

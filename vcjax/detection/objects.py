@@ -11,7 +11,7 @@ from vcjax.geometry import boxes as box_ops
 from vcjax.methods.instances import Instances
 
 UNNAMED = "object"  # The kind of an object that no label named.
-# Each was chosen on cars alone, under occluders, and side by side.
+# Chosen on cars alone, under occluders and side by side. Those for keypoints were not tuned.
 _DEPTH = 0.03  # How far inside each other's votes two linked parts lie, on average, as a share of the votes' size.
 _SAME_VOTE = 0.5  # Or the IoU of their votes, as keypoints may all lie on their object's edges.
 _PULL = 0.7  # The scores of an object's parts that a further one must be linked to.

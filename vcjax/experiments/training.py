@@ -37,11 +37,12 @@ def run(config: Config, options: Options, folder: Path) -> list[dict[str, object
         }
     for test in tests.values():  # A wrong name is refused before the long wait.
         read_data(test, dataclasses.replace(config.data, split=options.test_split), quiet=True)
-    scores, code = {}, trust.code_in(config.to_dict())
+    scores, fields = {}, {"data.split": options.test_split} | trust.code_in(config.to_dict())
     if options.questions:
+        fields |= {"data.parts": config.questions.part} if config.questions.part else {}  # Others would score 0.
         ask(data, folder / "model", config.to_dict(), oracle=options.questions)
     else:
         scores["validation"] = train(data, folder / "model", config.to_dict())
     for name, test in tests.items():
-        scores[name] = evaluate(test, folder / "model", {"data.split": options.test_split} | code)
+        scores[name] = evaluate(test, folder / "model", fields)
     return [{"scored on": name, **figures} for name, own in scores.items() if (figures := means(own))]

@@ -111,7 +111,8 @@ class Head(nn.Module):
         state = self._convolutions("fine_", state, finer(cells.valid, fine), config.fine_dilations)
 
         outputs = nn.Dense((5 + self.masks) * parts + 4, kernel_init=nn.initializers.zeros, name="output")(state)
-        logits, offsets, log_sizes, edges, masks = jnp.split(outputs, [parts, 3 * parts, 5 * parts, 5 * parts + 4], -1)
+        logits, codes, edges, masks = jnp.split(outputs, [parts, 5 * parts, 5 * parts + 4], -1)
+        offsets, log_sizes = jnp.split(codes, 2, -1)
         places, pairs, sizes = positions(state.shape[1:3], fine), (*logits.shape, 2), statistics.sizes
         centers = places[:, :, None] + offsets.reshape(pairs)
         return Votes(
@@ -119,7 +120,7 @@ class Head(nn.Module):
             boxes=box_ops.around(centers, sizes[:-1] * jnp.exp(log_sizes.reshape(pairs) / 2)),
             objects=jnp.tile(places, 2) + (edges + jnp.array([-1, -1, 1, 1])) / 2 * jnp.tile(sizes[-1], 2),
             mask_logits=config.prior_logit + config.logit_gain * masks if self.masks else None,
-            box_codes=outputs[..., parts : 5 * parts],
+            box_codes=codes,
         )
 
     @nn.nowrap

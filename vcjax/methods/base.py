@@ -110,7 +110,7 @@ class Method:
     Attributes:
         layers: The layer to use on a backbone, by its name, where that is not the backbone's default.
         overlap: The IoU above which the weaker of two boxes of one part is dropped.
-        faintest: The probability under which only each part's very best peaks are given.
+        faintest: The share of the threshold under which only each part's very best peaks are given.
     """
 
     layers: ClassVar[Mapping[str, str]] = {}

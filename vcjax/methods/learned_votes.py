@@ -48,7 +48,7 @@ class LearnedVotes(Config, Method):
     detail: str = _fitted(layers.PIXELS)
 
     overlap: ClassVar[float] = 0.3
-    faintest: ClassVar[float] = 0.005
+    faintest: ClassVar[float] = 0.04
 
     @property
     def head(self) -> Head:
