@@ -103,13 +103,12 @@ class Config:
             self, plain_embedding=True, feature_noise=2 * self.feature_noise, zoom=self.zoom**0.5
         )
 
-    def for_loose_parts(self, extent: float) -> Self:
-        """For labels that show no object of several parts, and whose boxes span about `extent` of a photo.
+    def for_loose_parts(self, *, large: bool = False) -> Self:
+        """For labels that show no object of several parts.
 
-        The rest of a view then says little of a hidden part, or of how far a large one reaches.
+        The rest of a view then says little of a hidden part, or of how far a `large` one reaches.
         """
-        filled = extent > 1 / 3
-        return dataclasses.replace(self, covered=self.covered / 3, blanked=self.blanked / 2, filled_boxes=filled)
+        return dataclasses.replace(self, covered=self.covered / 3, blanked=self.blanked / 2, filled_boxes=large)
 
     def __post_init__(self) -> None:
         limits = {"steps": (0, 10**7), "learning_rate": (1e-6, 1), "subdivisions": (1, 3), "window": (4, 128)}

@@ -100,10 +100,11 @@ class Plan:
         return layout.stay_inside(self.training)
 
     @property
-    def usual_extent(self) -> float:
-        """The median of the labels' longer sides, over their photos'."""
-        sides = [box_ops.sizes(layout.tight(labels(e))) / max(e.photo.width, e.photo.height) for e in self.training]
-        return float(np.median(np.concatenate(sides).max(-1)))
+    def has_large_boxes(self) -> bool:
+        """Whether most span a third of their photo, and follow their parts' outlines: they vary, and stay inside."""
+        sides = [box_ops.sizes(layout.tight(labels(e))) / min(e.photo.width, e.photo.height) for e in self.training]
+        low, usual, high = np.quantile(np.concatenate(sides).max(-1), [0.1, 0.5, 0.9])
+        return bool(self.inside and usual > 1 / 3 and high > 1.2 * low)
 
     def describe_parts(self, *, masks: bool) -> tuple[Part, ...]:
         """What the labels say of each part. Only a method that can learn `masks` gives them back."""

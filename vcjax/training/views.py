@@ -44,7 +44,7 @@ class Views:
         every = [label for example in plan.training for label in example.parts]
         objects = any(label.instance is not None for label in every) or layout.have_one_object(plan.training)
         method = method.for_crops() if plan.framing.crops else method
-        method = method if plan.framing.object_size else method.for_loose_parts(plan.usual_extent)
+        method = method if plan.framing.object_size else method.for_loose_parts(large=plan.has_large_boxes)
         masks = method.filled_boxes or any(label.mask for label in every)
         method = dataclasses.replace(
             method, parts=len(plan.parts), masks=masks, objects=objects, octaves=plan.octaves, detail=detail
