@@ -32,7 +32,7 @@ _SLACK_IF_HIDDEN = 0.3  # A piece of it says less, unless nothing was found that
 _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its features say, which errs towards the usual.
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
-_SETTLED = 0.7  # The IoU of a crop from one look to the next.
+_SETTLED = 0.8  # The IoU of a crop from one look to the next.
 # A look's support over the glance's, for it to replace that: with its parts in plain view, and half hidden.
 _BETTER = 0.8, 1.7
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
@@ -75,24 +75,27 @@ def looks(detector: Detector, index: int, example: Example) -> Generator[list[Vi
     if given := framing.given(example):
         found = yield [framing.view(photo, label.box) for label in given]
         return [look._replace(object=label) for look, label in zip(found, given, strict=True)]
-    sides, is_scene = (
-        sorted(framing.search),
-        isinstance(detector.experts[index].method, LearnedVotes) and not framing.crops,
-    )
+    sides = sorted(framing.search)
+    is_scene = isinstance(detector.experts[index].method, LearnedVotes) and not framing.crops
     sizes = [side * framing.size / _OWN_SIDE if is_scene else side for side in sides] or [framing.size]
-    first = yield [framing.view(photo, None, size) for size in sizes]
+    first, closer = (yield [framing.view(photo, None, sizes[0])]), list[Look]()
     if first[0].glance is None:
+        first += (yield [framing.view(photo, None, size) for size in sizes[1:]]) if sizes[1:] else []
         return (yield [View.of(photo, None, _average_best_side(first, sides))]) if sides and framing.crops else first
 
-    regions, closer = _regions(first[-1], framing), list[Look]()
-    for candidate in _candidates(detector, first, regions, framing):
-        if len(closer) < _MOST_OBJECTS and not _is_covered(candidate.box, closer):
-            look = yield from _look_at(detector, photo, framing, candidate)
-            if look and look.object and not _is_covered(np.array(look.object.box), closer):
-                rivals = max(_support(own.found[_is_on(own.found, look.object)]) for own in first)
-                # A piece of a hidden object looks a little better enlarged.
-                needed = rivals * np.interp(_hidden(look.found), (0, 0.5), _BETTER)
-                closer += [look] * (bool(sides or _support(look.found) >= needed))
+    for larger in [*sizes[1:], None]:
+        regions = _regions(first[-1], framing)
+        for candidate in _candidates(detector, first[-1], regions, framing):
+            if len(closer) < _MOST_OBJECTS and not _is_covered(candidate.box, closer):
+                look = yield from _look_at(detector, photo, framing, candidate)
+                if look and look.object and not _is_covered(np.array(look.object.box), closer):
+                    rivals = _support(first[-1].found[_is_on(first[-1].found, look.object)])
+                    # A piece of a hidden object looks a little better enlarged.
+                    needed = rivals * np.interp(_hidden(look.found), (0, 0.5), _BETTER)
+                    closer += [look] * bool(sides or _support(look.found) >= needed)
+        if not larger or (framing.object_size and _is_covered(np.array(first[0].view.crop), closer)):
+            break
+        first += yield [framing.view(photo, None, larger)]
     if not framing.object_size:
         closer, objects = [look._replace(object=None) for look in closer], [look.object for look in closer]
     else:
@@ -127,22 +130,18 @@ def merged(detector: Detector, looks: Sequence[Look]) -> tuple[Instances, np.nda
     return dataclasses.replace(found[order], **changed), sources[order]
 
 
-def _candidates(
-    detector: Detector, first: Sequence[Look], regions: Sequence[_Candidate], framing: Framing
-) -> list[_Candidate]:
-    """The regions whose size the head has not learned. A search takes all, and the objects that parts vote for."""
+def _candidates(detector: Detector, look: Look, regions: Sequence[_Candidate], framing: Framing) -> list[_Candidate]:
+    """The regions whose size the head has not learned. A search also takes the objects that parts vote for."""
+    usual, voted = [own for own in regions if _is_usual(look, own)], list[_Candidate]()
     if framing.search:
-        voted = sorted(
-            (own for look in first for own, _ in _objects(detector, look, framing)), key=lambda c: -c.support
-        )
-        return voted[:1] + [own for own in voted[1:] if own.support >= _WEAKEST_FURTHER_OBJECT] + [*regions[:1]]
-    usual = [own for own in regions if _is_usual(first[0], own)]
+        voted = sorted((own for own, _ in _objects(detector, look, framing)), key=lambda own: -own.support)
+        voted = voted[:1] + [own for own in voted[1:] if own.support >= _WEAKEST_FURTHER_OBJECT]
     return [
         own
         for own in regions
         if (own is regions[0] or own.support >= (_A_FURTHER_OBJECT if usual else _AN_OBJECT))
         and all(_share(own.box, other.box) < _COVERED for other in usual)
-    ]
+    ] + voted
 
 
 def _regions(look: Look, framing: Framing) -> list[_Candidate]:
