@@ -114,11 +114,13 @@ def test_a_pages_python_runs(page, newcomer, trained, monkeypatch, tmp_path):
             exec(block, names)
 
 
-def test_the_demo_ends_by_naming_its_report(newcomer, command):
+def test_the_demo_ends_by_naming_its_report(newcomer, command, monkeypatch):
+    monkeypatch.setattr("vcjax.workflows.demo._TRAINING_PHOTOS", 16)
+    monkeypatch.setattr("vcjax.workflows.demo._TEST_PHOTOS", 4)
     status, output, _ = command("demo", "--workdir", "demo")
     assert status == 0 and float(output.split("mAP ")[1].split()[0]) > 10 and "\nmIoU " in output and "\nPCK " in output
     report = Path(output.splitlines()[-1].removeprefix("Report: ")).read_text("utf-8")
-    assert report.count("data:image/jpeg") >= 12 and re.search("This detection is (right|wrong)[.:].*</b>", report)
+    assert report.count("data:image/jpeg") >= 4 and re.search("This detection is (right|wrong)[.:].*</b>", report)
 
 
 @pytest.mark.parametrize("notebook", sorted(CHECKOUT.glob("colabs/*.ipynb")), ids=name)

@@ -85,3 +85,26 @@ def test_a_search_crops_to_each_object_and_keeps_nothing_else():
 def test_a_method_without_a_glance_gets_the_scale_of_its_best_peaks():
     _, (look,) = run([NEAR], glances=False, size=224, measure="short", crops=True, search=(224, 352, 560))
     assert look.view.crop == (0, 0, 1200, 900) and look.view.size[0] == 352
+
+
+def test_an_object_in_plain_view_gets_a_look_by_its_extent_when_its_features_miss_its_size(monkeypatch):
+    monkeypatch.setitem(globals(), "Glance", lambda like, sizes, usual, real=Glance: real(like, sizes / 4, usual / 4))
+    half = [300, 200, 780, 560]
+    _, (look,) = run([half])
+    np.testing.assert_allclose(look.object.box, half, atol=1)
+
+
+def test_a_look_at_a_piece_of_an_almost_hidden_object_leaves_the_glance(monkeypatch):
+    def hidden(own, scores, parts, valid, occlusion, owners, real=Instances):
+        return real(own, scores, parts, valid, occlusion + 0.55, owners)
+
+    monkeypatch.setitem(globals(), "Instances", hidden)
+    views, (look,) = run([[100, 100, 500, 400]])
+    assert len(views) > 1 and look.view == views[0]
+
+
+def test_a_search_stops_at_the_first_side_whose_objects_fill_the_photo():
+    views, (look,) = run(
+        [[20, 20, 1180, 880]], size=260, measure="short", crops=True, object_size=260, search=(224, 900)
+    )
+    assert look.object and max(view.size[0] for view in views) < 400

@@ -25,16 +25,18 @@ _MOST_OBJECTS, _MOST_LOOKS = 8, 3
 
 # In likeness, of which a typical cell on a part has 1. Each was chosen on cars in scenes, and scenes without one.
 _ANYTHING, _AN_OBJECT, _A_FURTHER_OBJECT = 0.45, 0.7, 1.0
-_EDGE = 0.6  # Where a region ends, on the way from the view's median to the region's peak.
+_EDGE = 0.62  # Where a region ends, over its peak.
 # In octaves.
 _SLACK = -0.19, 0.6  # How far beyond the labelled sizes an object may seem. Its size seems more usual than it is.
 _SLACK_IF_HIDDEN = 0.3  # A piece of it says less, unless nothing was found that could be lost.
 _TRUST = (-0.8, 0.3)  # How far a region's own size may be from what its features say, which errs towards the usual.
+_EXTENT = 0.7  # How far its own size counts towards a second look, if it is in plain view.
 # In parts that are certain and wholly in view.
 _WEAKEST_OBJECT, _WEAKEST_FURTHER_OBJECT = 0.15, 1.0
 _SETTLED = 0.8  # The IoU of a crop from one look to the next.
 # A look's support over the glance's, for it to replace that: with its parts in plain view, and half hidden.
 _BETTER = 0.8, 1.7
+_MOST_HIDDEN = 0.75  # Beyond it, too little is in view to tell a size.
 _NO_WORSE = 0.97  # A later look is better framed, so it is taken even with a little less support.
 _TOUCHED, _COVERED = 0.2, 0.6
 _LONGEST = 3.0  # A crop's aspect.
@@ -89,10 +91,7 @@ def looks(detector: Detector, index: int, example: Example) -> Generator[list[Vi
             if len(closer) < _MOST_OBJECTS and not _is_covered(candidate.box, closer):
                 look = yield from _look_at(detector, photo, framing, candidate)
                 if look and look.object and not _is_covered(np.array(look.object.box), closer):
-                    rivals = _support(first[-1].found[_is_on(first[-1].found, look.object)])
-                    # A piece of a hidden object looks a little better enlarged.
-                    needed = rivals * np.interp(_hidden(look.found), (0, 0.5), _BETTER)
-                    closer += [look] * bool(sides or _support(look.found) >= needed)
+                    closer += [look] * (bool(sides) or _is_better(look, first[-1]))
         if not larger or (framing.object_size and _is_covered(np.array(first[0].view.crop), closer)):
             break
         first += yield [framing.view(photo, None, larger)]
@@ -147,31 +146,25 @@ def _candidates(detector: Detector, look: Look, regions: Sequence[_Candidate], f
 def _regions(look: Look, framing: Framing) -> list[_Candidate]:
     """The patches of connected cells that are like the parts, the likest first."""
     assert look.glance is not None
-    stride, view = look.features.lattice.stride, look.view
-    rows, columns = look.features.lattice.shape(*view.size)
+    rows, columns = look.features.lattice.shape(*look.view.size)
     likeness, sizes = look.glance.likeness[:rows, :columns], look.glance.sizes[:rows, :columns]
-    smooth, left, regions = (
-        _around(likeness, np.mean) / 2 + likeness / 2,
-        np.ones((rows, columns), bool),
-        list[_Candidate](),
-    )
-    while len(regions) < 2 * _MOST_OBJECTS and (peak := np.max(smooth * left)) >= (
-        _AN_OBJECT if regions else _ANYTHING
-    ):
-        inside = (likeness > min(_EDGE * peak + (1 - _EDGE) * np.median(likeness), 0.8 * peak)) & left
-        region = np.zeros_like(left)
+    smooth, left = (_around(likeness, np.mean) + likeness) / 2, np.ones((rows, columns), bool)
+    regions, least, in_view = list[_Candidate](), _usual_sizes(look)[0], _EXTENT * (1 - _hidden(look.found)) ** 2
+    for needed in [_ANYTHING] + [_AN_OBJECT] * (2 * _MOST_OBJECTS - 1):
+        if (peak := np.max(smooth * left)) < needed:
+            break
+        inside, region = (likeness > _EDGE * peak) & left, np.zeros_like(left)
         region.flat[np.argmax(smooth * left)] = True
         while (grown := region | (_around(region, np.any) & inside)).sum() > region.sum():
             region = grown
         left &= ~_around(region, np.any)
-        cells, size = (
-            np.argwhere(region)[:, ::-1],
-            float(np.average(sizes[region], weights=likeness[region].clip(1e-3))),
-        )
-        box = np.r_[cells.min(0), cells.max(0) + 1] * stride
-        if framing.object_size and size < _usual_sizes(look)[0]:
-            size = np.clip(np.log2(framing.size_of(box) / framing.object_size), size + _TRUST[0], size + _TRUST[1])
-        regions.append(_Candidate(view.to_photo(box), np.sqrt(np.prod(view.scale)) / 2**size, peak))
+        cells, size = np.argwhere(region)[:, ::-1], np.average(sizes[region], weights=likeness[region].clip(1e-3))
+        box = np.r_[cells.min(0), cells.max(0) + 1] * look.features.lattice.stride
+        if framing.object_size:
+            # Its extent tells its size better than its features do, but only if none of the object is hidden.
+            more = np.clip(np.log2(framing.size_of(box) / framing.object_size) - size, *_TRUST)
+            size += more * (size + in_view * more < least)
+        regions.append(_Candidate(look.view.to_photo(box), np.sqrt(np.prod(look.view.scale)) / 2**size, peak))
     return regions
 
 
@@ -257,6 +250,13 @@ def _support(found: Instances) -> float:
 def _hidden(found: Instances) -> float:
     """The share of `_support` that is lost to occlusion."""
     return 1 - _support(found) / (_support(dataclasses.replace(found, occlusion=np.zeros(len(found.scores)))) + 1e-9)
+
+
+def _is_better(look: Look, glance: Look) -> bool:
+    """A piece of a hidden object looks a little better enlarged, so a look must find more, the more of it is hidden."""
+    assert look.object is not None
+    hidden, rivals = _hidden(look.found), _support(glance.found[_is_on(glance.found, look.object)])
+    return bool(hidden < _MOST_HIDDEN and _support(look.found) >= rivals * np.interp(hidden, (0, 0.5), _BETTER))
 
 
 def _is_covered(box: np.ndarray, looks: Sequence[Look], share: float = _COVERED) -> bool:
