@@ -10,6 +10,7 @@ from tests.backbones.tiny import write_tiny_dinov2
 from vcjax import cli
 from vcjax.data import vehicles
 from vcjax.detection import describing, explanations, scale
+from vcjax.report import review
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SHARED = CHECKOUT.parent / "shared"
@@ -22,7 +23,14 @@ jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that the workers finish together."""
-    longest = "test_manual.py", "test_claims.py", "test_faults.py", "test_devices.py", "test_ask.py"
+    longest = (
+        "test_manual.py",
+        "test_claims.py",
+        "test_real_photos.py",
+        "test_faults.py",
+        "test_devices.py",
+        "test_ask.py",
+    )
     items.sort(key=lambda item: item.path.name not in longest)
 
 
@@ -96,4 +104,5 @@ def frugal(monkeypatch):
 
     monkeypatch.setattr(describing, "_explain", only_the_first)
     monkeypatch.setattr(explanations, "_AT_ONCE", 1)
+    monkeypatch.setattr(review, "MOST_EXPLAINED", 1)
     monkeypatch.setattr(scale, "_ANYTHING", float("inf"))

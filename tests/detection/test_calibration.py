@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import scipy.special
 
 from vcjax.detection.calibration import Calibration
@@ -31,3 +32,10 @@ def test_doubt_scales_probabilities_and_at_its_fullest_keeps_them_under_the_thre
     for doubt, factor in [(0.5, 0.55), (1.0, 0.1)]:
         lowered = scipy.special.expit(calibration.doubted(logits, np.full(25, doubt)))
         np.testing.assert_allclose(lowered, factor * scipy.special.expit(logits))
+
+
+def test_hits_that_are_trusted_less_give_scores_that_are_lower_by_as_much():
+    hits = np.arange(400) < 200
+    ranking = Ranking(4.0 * hits + np.random.default_rng(0).normal(0, 0.1, 400), hits, 200)
+    sure, doubted = (Calibration.fit([ranking], trust)(np.zeros(200, int), ranking.scores[hits]) for trust in (1, 0.9))
+    assert sure.mean() > 0.98 and doubted.mean() == pytest.approx(0.9, abs=0.02)

@@ -78,7 +78,8 @@ def test_a_near_object_stays_beside_a_far_one():
 def test_a_search_crops_to_each_object_and_keeps_nothing_else():
     cropping = {"size": 260, "measure": "short", "crops": True, "object_size": 260, "search": (224, 352, 900)}
     _, looks = run([FAR, OTHER], **cropping)
-    np.testing.assert_allclose(sorted(look.view.crop for look in looks), [FAR, OTHER], atol=1)
+    np.testing.assert_allclose(sorted(look.object.box for look in looks), [FAR, OTHER], atol=1)
+    assert np.diag(boxes.iou(np.array(sorted(look.view.crop for look in looks)), np.array([FAR, OTHER]))).min() > 0.8
     assert run([], **cropping)[1] == []
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from vcjax import learned_votes
+from vcjax.geometry import outlines
 from vcjax.learned_votes import Config, Gate, Labels, Votes, glance, merging
 
 CONFIG, COARSE = Config(), Config(subdivisions=1)
@@ -104,3 +105,17 @@ def test_the_ridge_regression_is_scikit_learns():
     expected = Ridge(0.3).fit(features, wanted, weights / weights.sum())
     slopes, bias = glance.fit_ridge(features, wanted, weights, 0.3)
     np.testing.assert_allclose(np.r_[slopes, bias[None]], np.r_[expected.coef_.T, expected.intercept_[None]], atol=1e-5)
+
+
+def test_a_filled_box_is_a_mask_of_its_own_area_and_a_point_has_none():
+    labels = Labels(np.array([[1.3, 2, 5.5, 4.8], [6, 6, 7, 7]]), np.array([0, 1]), np.array([False, True]))
+    masks = learned_votes.make_targets(Config(filled_boxes=True), labels, (8, 8), np.ones((3, 2))).masks
+    assert masks.sum((0, 1)) / 4 == pytest.approx([4.2 * 2.8, 0], abs=1e-4)
+
+
+def test_a_masks_bounds_lie_where_its_logits_cross_zero():
+    box, places = np.array([10.3, 20.9, 40.6, 50.2]), np.arange(outlines.SIDE) + 0.5
+    across, down = (np.minimum(places - box[axis], box[axis + 2] - places) for axis in (0, 1))
+    frame = np.array([0.0, 0, outlines.SIDE, outlines.SIDE])
+    np.testing.assert_allclose(outlines.bounds(np.minimum(across, down[:, None]), frame), box, atol=1e-3)
+    assert not outlines.bounds(-np.ones((outlines.SIDE,) * 2), frame).any()

@@ -107,3 +107,13 @@ def test_a_covered_view_says_which_cells_it_hides_and_the_switch_leaves_none(tin
         changed = np.any(view.render() != dataclasses.replace(view, hull=()).render(), axis=-1)
         changed = np.asarray(Image.fromarray(changed.astype(np.float32)).reduce(16))
         assert 0.2 < changed.mean() < 0.85 and abs(changed - sample.hidden()).mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("sides", "large"),
+    [((90, 120, 160), True), ((20, 30, 40), False), ((100, 100, 100), False), ((90, 120, 260), False)],
+    ids=["varied", "small", "all alike", "sticking out"],
+)
+def test_only_large_boxes_that_follow_their_parts_are_filled(sides, large):
+    plan = Plan({}, [scene(320, 224, side) for side in sides], (), None, TrainOptions())
+    assert plan.has_large_boxes == large
