@@ -70,10 +70,11 @@ def decode(maps: PartMaps, features: FeatureMap, peaks: Peaks) -> Instances:
     scores, ranks = scores.reshape(n, parts, count), jnp.arange(count)
 
     # A crowd also keeps some weak peaks. Calibrated on hits alone, every score would come out near 1.
-    weak = (features.valid.sum((1, 2)) // _CELLS_PER_WEAK_PEAK).clip(*_WEAK_PEAKS)[:, None]
-    kept = ranks < jnp.maximum(weak, jnp.sum(scores > peaks.likely[:, None], axis=-1) * 5 // 4)[..., None]
+    crowd = jnp.sum(scores > peaks.likely[:, None], axis=-1, keepdims=True) * 5 // 4
+    kept = ranks < (features.valid.sum((1, 2)) // _CELLS_PER_WEAK_PEAK).clip(*_WEAK_PEAKS)[:, None, None]
     if peaks.faint is not None:
         kept, most_weak = kept & ((ranks < _FAINT_PEAKS) | (scores > peaks.faint[:, None])), _FAINT_PEAKS
+    kept |= ranks < crowd
     scores = jnp.where(kept, scores, -jnp.inf)
     merit = scores - peaks.likely[:, None] + 100 * (ranks < _FAINT_PEAKS)
     _, best = jax.lax.top_k(merit.reshape(n, -1), min(parts * count, parts * most_weak + count))
