@@ -89,10 +89,11 @@ def test_a_method_without_a_glance_gets_the_scale_of_its_best_peaks():
 
 
 def test_an_object_in_plain_view_gets_a_look_by_its_extent_when_its_features_miss_its_size(monkeypatch):
-    monkeypatch.setitem(globals(), "Glance", lambda like, sizes, usual, real=Glance: real(like, sizes / 4, usual / 4))
-    half = [300, 200, 780, 560]
-    _, (look,) = run([half])
+    monkeypatch.setitem(globals(), "Glance", lambda like, sizes, usual, real=Glance: real(like, sizes / 8, usual / 8))
+    half = [300, 200, 900, 650]
+    _, (look,) = run([half], size=USUAL, crops=True)
     np.testing.assert_allclose(look.object.box, half, atol=1)
+    assert len(run([half], size=USUAL)[0]) == 1
 
 
 def test_a_look_at_a_piece_of_an_almost_hidden_object_leaves_the_glance(monkeypatch):

@@ -149,7 +149,9 @@ def _regions(look: Look, framing: Framing) -> list[_Candidate]:
     rows, columns = look.features.lattice.shape(*look.view.size)
     likeness, sizes = look.glance.likeness[:rows, :columns], look.glance.sizes[:rows, :columns]
     smooth, left = (_around(likeness, np.mean) + likeness) / 2, np.ones((rows, columns), bool)
-    regions, least, in_view = list[_Candidate](), _usual_sizes(look)[0], _EXTENT * (1 - _hidden(look.found)) ** 2
+    # Only a crop's object is known to be one region. The hull of a scene's labels may hold several, or much else.
+    in_view = framing.crops * _EXTENT * (1 - _hidden(look.found)) ** 2
+    regions, least = list[_Candidate](), _usual_sizes(look)[0]
     for needed in [_ANYTHING] + [_AN_OBJECT] * (2 * _MOST_OBJECTS - 1):
         if (peak := np.max(smooth * left)) < needed:
             break
